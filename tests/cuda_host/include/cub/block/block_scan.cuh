@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cuda_host/block_collective.hpp>
+
+namespace cub {
+
+template <class T, int Threads>
+class BlockScan {
+ public:
+  using TempStorage = cuda_host::BlockStorage<T, Threads>;
+
+  explicit BlockScan(TempStorage& storage) : storage_(storage) {}
+
+  void ExclusiveSum(T input, T& output) {
+    storage_.scan(input, std::plus<T>{});
+    output = threadIdx.x == 0 ? T{} : storage_.values[threadIdx.x - 1];
+  }
+
+  void ExclusiveSum(T input, T& output, T& total) {
+    ExclusiveSum(input, output);
+    total = storage_.total();
+  }
+
+ private:
+  TempStorage& storage_;
+};
+
+}  // namespace cub

@@ -1,0 +1,75 @@
+#include "fiber.hpp"
+
+#include <new>
+#include <sys/mman.h>
+#include <utility>
+
+#include "sanitizer.hpp"
+
+namespace cuda_host {
+namespace {
+
+constexpr std::size_t guard_bytes = std::size_t{64} << 10;
+constexpr std::size_t stack_bytes = std::size_t{256} << 10;
+
+#if defined(__x86_64__)
+// Not in the function that saves the context, as the built-in requires.
+[[gnu::noinline, gnu::no_sanitize("address", "thread")]] void jump(void** buffer) { __builtin_longjmp(buffer, 1); }
+#endif
+
+}  // namespace
+
+Fiber* Fiber::running_ = nullptr;
+Fiber::Context Fiber::resumer_;
+
+Fiber::Fiber(void (*body)())
+    : body_(body),
+      mapping_(mmap(nullptr, guard_bytes + stack_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
+  if (mapping_ == MAP_FAILED) throw std::bad_alloc();
+  mprotect(mapping_, guard_bytes, PROT_NONE);
+  void* const stack = static_cast<char*>(mapping_) + guard_bytes;
+  context_.stack = stack;
+  context_.stack_bytes = stack_bytes;
+  getcontext(&context_.portable);
+  context_.portable.uc_stack = {.ss_sp = stack, .ss_flags = 0, .ss_size = stack_bytes};
+  makecontext(&context_.portable, &start, 0);
+}
+
+Fiber::~Fiber() { munmap(mapping_, guard_bytes + stack_bytes); }
+
+void Fiber::resume() {
+  running_ = this;
+  switch_context(resumer_, context_, !std::exchange(started_, true));
+}
+
+void Fiber::pause() { switch_context(running_->context_, resumer_, false); }
+
+void Fiber::start() {
+  if (__sanitizer_finish_switch_fiber != nullptr) {
+    __sanitizer_finish_switch_fiber(nullptr, &resumer_.stack, &resumer_.stack_bytes);
+  }
+  running_->body_();
+}
+
+[[gnu::noinline, gnu::no_sanitize("address", "thread")]] void Fiber::switch_context(Context& from, Context& to,
+                                                                                    [[maybe_unused]] bool first_entry) {
+  void* fake_stack = nullptr;
+  if (__sanitizer_start_switch_fiber != nullptr) {
+    __sanitizer_start_switch_fiber(&fake_stack, to.stack, to.stack_bytes);
+  }
+#if defined(__x86_64__)
+  // swapcontext makes a system call each time, to save the signal mask.
+  if (__builtin_setjmp(from.jump_buffer) == 0) {
+    if (first_entry) setcontext(&to.portable);
+    jump(to.jump_buffer);
+  }
+#else
+  swapcontext(&from.portable, &to.portable);
+#endif
+  if (__sanitizer_finish_switch_fiber != nullptr) {
+    Context& previous = &from == &resumer_ ? running_->context_ : resumer_;
+    __sanitizer_finish_switch_fiber(fake_stack, &previous.stack, &previous.stack_bytes);
+  }
+}
+
+}  // namespace cuda_host
