@@ -5,7 +5,7 @@
 
 #include <cuda_runtime_api.h>
 
-namespace joinery::example {
+namespace joinery::examples {
 
 /// Ends a program that finds no GPU: with 77, which CTest reports as skipped, or with a failure if the environment
 /// variable JOINERY_REQUIRE_GPU is set.
@@ -18,4 +18,4 @@ inline void exit_unless_device_present() {
   std::exit(required ? EXIT_FAILURE : 77);
 }
 
-}  // namespace joinery::example
+}  // namespace joinery::examples

@@ -4,6 +4,6 @@
 #include "support/catch.hpp"
 
 int main(int argc, char** argv) {
-  joinery::example::exit_unless_device_present();
+  joinery::examples::exit_unless_device_present();
   return Catch::Session().run(argc, argv);
 }

@@ -14,7 +14,7 @@ constexpr std::size_t stack_bytes = std::size_t{256} << 10;
 
 #if defined(__x86_64__)
 // Not in the function that saves the context, as the built-in requires.
-[[gnu::noinline, gnu::no_sanitize("address", "thread")]] void jump(void** buffer) { __builtin_longjmp(buffer, 1); }
+__attribute__((noinline, no_sanitize("address", "thread"))) void jump(void** buffer) { __builtin_longjmp(buffer, 1); }
 #endif
 
 }  // namespace
@@ -51,8 +51,8 @@ void Fiber::start() {
   running_->body_();
 }
 
-[[gnu::noinline, gnu::no_sanitize("address", "thread")]] void Fiber::switch_context(Context& from, Context& to,
-                                                                                    [[maybe_unused]] bool first_entry) {
+__attribute__((noinline, no_sanitize("address", "thread"))) void Fiber::switch_context(
+    Context& from, Context& to, [[maybe_unused]] bool first_entry) {
   void* fake_stack = nullptr;
   if (__sanitizer_start_switch_fiber != nullptr) {
     __sanitizer_start_switch_fiber(&fake_stack, to.stack, to.stack_bytes);
