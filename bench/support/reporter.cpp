@@ -1,0 +1,148 @@
+#include "support/reporter.hpp"
+
+#include <algorithm>
+#include <cinttypes>
+#include <cmath>
+#include <cstdio>
+#include <iostream>
+#include <map>
+#include <string>
+
+namespace joinery::bench {
+namespace {
+
+double per_row(double amount, std::size_t rows) { return amount / static_cast<double>(std::max<std::size_t>(rows, 1)); }
+
+double seconds_per_row(const Measurement& of) { return per_row(of.seconds(), of.build_rows + of.probe_rows); }
+
+double speed_up(const Result& result, const Result& over) {
+  return over.measurement.seconds() / result.measurement.seconds();
+}
+
+// Milliseconds, with more decimals for the briefest joins.
+void print_time(double seconds) {
+  const double milliseconds = seconds * 1e3;
+  std::printf(" %10.*f", milliseconds >= 1 || milliseconds == 0 ? 2 : 5, milliseconds);
+}
+
+void print_measurement(const Result& result) {
+  const Measurement& of = result.measurement;
+  std::printf("  %-26s", result.contender.name.c_str());
+  print_time(of.build_seconds);
+  print_time(of.probe_seconds);
+  print_time(of.seconds());
+  std::printf(" %8.2f %7.1f %7.1f %11" PRIu64 " %6zu", seconds_per_row(of) * 1e9,
+              per_row(static_cast<double>(of.retained_bytes), of.build_rows),
+              per_row(static_cast<double>(of.peak_bytes), of.build_rows), of.digest.rows, result.rounds);
+}
+
+void print_multiples(const Measurement& of, const Measurement& baseline) {
+  const auto print = [](double time, double baseline_time) {
+    if (time > 0 && baseline_time > 0) {
+      std::printf(" %7.2f", time / baseline_time);
+    } else {
+      std::printf(" %7s", "-");  // a one-call join has no phases
+    }
+  };
+  const bool has_phases = of.build_seconds > 0 && baseline.build_seconds > 0;
+  print(per_row(of.build_seconds, of.build_rows), per_row(baseline.build_seconds, baseline.build_rows));
+  print(has_phases ? per_row(of.probe_seconds, of.probe_rows) : 0,
+        per_row(baseline.probe_seconds, baseline.probe_rows));
+  print(seconds_per_row(of), seconds_per_row(baseline));
+}
+
+void print_workload(std::span<const Result> results) {
+  const Result& first = results.front();
+  const Result* const peer = fastest_peer(results, first.workload);
+  const auto baseline = std::ranges::find(results, Role::baseline, [](const Result& of) { return of.contender.role; });
+
+  std::printf("\n%s: %s (%zu x %zu rows)\n", first.workload.name.c_str(), first.workload.description.c_str(),
+              first.measurement.build_rows, first.measurement.probe_rows);
+  std::printf("  %-26s %10s %10s %10s %8s %7s %7s %11s %6s", "", "build ms", "probe ms", "total ms", "ns/row", "B/row",
+              "peak", "output rows", "rounds");
+  if (peer != nullptr) std::printf(" %7s", "ratio");
+  if (baseline != results.end()) std::printf(" %7s %7s %7s", "x build", "x probe", "x total");
+  std::printf("\n");
+  for (const Result& result : results) {
+    print_measurement(result);
+    if (peer != nullptr) std::printf(" %7.2f", speed_up(result, *peer));
+    if (baseline != results.end()) print_multiples(result.measurement, baseline->measurement);
+    std::printf("\n");
+  }
+}
+
+class Ratios {
+ public:
+  void add(double ratio, const Workload& workload) { ratios_.emplace(ratio, workload.name); }
+
+  void print(const std::string& name) const {
+    double log_sum = 0;
+    for (const auto& [ratio, workload] : ratios_) log_sum += std::log(ratio);
+    const auto& [lowest, lowest_on] = *ratios_.begin();
+    const auto& [highest, highest_on] = *ratios_.rbegin();
+    std::printf("  %-48s %6.2f over %zu, from %.2f (%s) to %.2f (%s)\n", name.c_str(),
+                std::exp(log_sum / static_cast<double>(ratios_.size())), ratios_.size(), lowest, lowest_on.c_str(),
+                highest, highest_on.c_str());
+  }
+
+ private:
+  std::multimap<double, std::string> ratios_;
+};
+
+void print_geometric_means(std::span<const Result> results) {
+  std::map<std::string, Ratios> against_fastest;
+  std::map<std::string, Ratios> against_each;
+  for (const Result& ours : results) {
+    const Result* const fastest = fastest_peer(results, ours.workload);
+    if (ours.contender.role == Role::peer || fastest == nullptr) continue;
+    against_fastest[ours.contender.name + " against the fastest peer"].add(speed_up(ours, *fastest), ours.workload);
+    for (const Result& peer : results) {
+      if (peer.contender.role != Role::peer || peer.workload.name != ours.workload.name) continue;
+      against_each[ours.contender.name + " against " + peer.contender.name].add(speed_up(ours, peer), ours.workload);
+    }
+  }
+  if (against_fastest.empty()) return;
+  std::printf("\nGeometric means of the ratios\n");
+  for (const auto& [name, ratios] : against_fastest) ratios.print(name);
+  for (const auto& [name, ratios] : against_each) ratios.print(name);
+}
+
+}  // namespace
+
+const Result* fastest_peer(std::span<const Result> results, const Workload& workload) {
+  const Result* fastest = nullptr;
+  for (const Result& result : results) {
+    if (result.contender.role != Role::peer || result.workload.name != workload.name) continue;
+    if (fastest == nullptr || result.measurement.seconds() < fastest->measurement.seconds()) fastest = &result;
+  }
+  return fastest;
+}
+
+bool Reporter::ReportContext(const Context& context) {
+  PrintBasicContext(&std::cout, context);
+  std::printf(
+      "\nns/row: per row of both inputs.  B/row, peak: bytes per build row, retained and at most.\n"
+      "ratio: the fastest peer's time over this one.  x: time per row, as a multiple of the baseline's.\n");
+  return true;
+}
+
+// A workload's ratios are known only once the next workload has begun.
+void Reporter::ReportRuns(const std::vector<Run>& /*runs*/) {
+  if (printed_ < results_.size() && results_[printed_].workload.name != results_.back().workload.name) {
+    print_until(results_.size() - 1);
+  }
+}
+
+void Reporter::Finalize() {
+  print_until(results_.size());
+  print_geometric_means(results_);
+}
+
+void Reporter::print_until(std::size_t end) {
+  if (printed_ == end) return;
+  print_workload(std::span(results_).subspan(printed_, end - printed_));
+  printed_ = end;
+  std::cout.flush();
+}
+
+}  // namespace joinery::bench

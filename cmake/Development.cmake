@@ -1,0 +1,58 @@
+# How Joinery's own tests, examples and benchmarks are compiled. None of this reaches a user's project.
+
+set(JOINERY_CUDA AUTO CACHE STRING "Compile the CUDA programs: ON, OFF, or AUTO if nvcc is found")
+set(JOINERY_SANITIZERS "" CACHE STRING "A value for -fsanitize=, such as address,undefined or thread")
+set(JOINERY_CCCL_INCLUDE_DIR "" CACHE PATH "CCCL headers to use instead of the toolkit's")
+option(JOINERY_WERROR "Treat warnings as errors" OFF)
+option(JOINERY_REQUIRE_GPU "Fail the GPU tests without a device, instead of skipping them" OFF)
+
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+set(warnings -Wall -Wextra -Wconversion -Wshadow)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings};$<$<BOOL:${JOINERY_WERROR}>:-Werror>>")
+
+if(JOINERY_SANITIZERS)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${JOINERY_SANITIZERS};-fno-sanitize-recover=all>")
+  add_link_options(-fsanitize=${JOINERY_SANITIZERS})
+endif()
+
+if(JOINERY_CUDA STREQUAL "AUTO")
+  include(CheckLanguage)
+  check_language(CUDA)
+  set(JOINERY_HAS_CUDA ${CMAKE_CUDA_COMPILER})
+else()
+  set(JOINERY_HAS_CUDA ${JOINERY_CUDA})
+endif()
+
+if(JOINERY_HAS_CUDA)
+  # Machine code for this machine's GPU. Without one, the oldest that Joinery supports, which later GPUs run as PTX.
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    execute_process(COMMAND nvidia-smi --list-gpus RESULT_VARIABLE no_gpu OUTPUT_QUIET ERROR_QUIET)
+    if(no_gpu)
+      set(CMAKE_CUDA_ARCHITECTURES 75)
+    else()
+      set(CMAKE_CUDA_ARCHITECTURES native)
+    endif()
+  endif()
+  enable_language(CUDA)
+  set(cuda_errors -Werror=all-warnings -Xcompiler=-Werror)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra;$<$<BOOL:${JOINERY_WERROR}>:${cuda_errors}>>")
+  if(JOINERY_CCCL_INCLUDE_DIR)
+    add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-I${JOINERY_CCCL_INCLUDE_DIR}>)
+  endif()
+elseif(JOINERY_REQUIRE_GPU)
+  message(FATAL_ERROR "JOINERY_REQUIRE_GPU is on, but JOINERY_CUDA is off or nvcc was not found")
+else()
+  message(STATUS "Joinery: no CUDA compiler is in use, so the programs for the GPU are left out")
+endif()
+
+# Takes add_test's arguments after the name. The command exits with 77 if there is no device.
+function(joinery_add_gpu_test name)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS gpu RESOURCE_LOCK gpu)
+  if(NOT JOINERY_REQUIRE_GPU)
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+  endif()
+endfunction()
