@@ -1,0 +1,155 @@
+// Views of a column: some of its rows, its rows with the engine's hashes, some of its fields.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <joinery/core/columns.hpp>
+#include <joinery/core/errors.hpp>
+
+namespace joinery {
+namespace detail {
+
+// Forwards to a base column, at the row that Adaptor::base_row gives for a position.
+template <class Adaptor, Column Keys>
+class ColumnAdaptor {
+ public:
+  explicit ColumnAdaptor(const Keys& keys) : keys_(keys) {}
+
+  JOINERY_HOST_DEVICE const Keys& base() const { return keys_; }
+  JOINERY_HOST_DEVICE bool may_have_nulls() const { return keys_.may_have_nulls(); }
+  JOINERY_HOST_DEVICE bool is_null(std::size_t position) const { return keys_.is_null(row(position)); }
+  JOINERY_HOST_DEVICE std::size_t field_count() const requires MultiField<Keys> { return keys_.field_count(); }
+  JOINERY_HOST_DEVICE NullPattern null_pattern(std::size_t position) const requires MultiField<Keys> {
+    return keys_.null_pattern(row(position));
+  }
+  JOINERY_HOST_DEVICE auto key_ignoring(std::size_t position, NullPattern ignored) const requires MultiField<Keys> {
+    return keys_.key_ignoring(row(position), ignored);
+  }
+
+ private:
+  JOINERY_HOST_DEVICE std::size_t row(std::size_t position) const {
+    return static_cast<const Adaptor&>(*this).base_row(position);
+  }
+
+  Keys keys_;
+};
+
+}  // namespace detail
+
+template <Column Keys>
+class SelectedColumn : public detail::ColumnAdaptor<SelectedColumn<Keys>, Keys> {
+ public:
+  using key_type = typename Keys::key_type;
+
+  SelectedColumn(const Keys& keys, const std::uint32_t* rows, std::size_t count)
+      : detail::ColumnAdaptor<SelectedColumn, Keys>(keys), rows_(rows), count_(count) {}
+
+  // The same rows of another column.
+  template <Column Other>
+  SelectedColumn<Other> over(const Other& keys) const {
+    return {keys, rows_, count_};
+  }
+
+  JOINERY_HOST_DEVICE std::size_t size() const { return count_; }
+  JOINERY_HOST_DEVICE decltype(auto) operator[](std::size_t position) const { return this->base()[base_row(position)]; }
+  JOINERY_HOST_DEVICE std::uint32_t row_id(std::size_t position) const {
+    return detail::row_id(this->base(), base_row(position));
+  }
+  JOINERY_HOST_DEVICE std::size_t base_row(std::size_t position) const {
+    detail::require(rows_[position] < this->base().size(), "joinery: a selected row lies past the end of its column");
+    return rows_[position];
+  }
+
+ private:
+  const std::uint32_t* rows_;
+  std::size_t count_;
+};
+
+// The listed rows of a probe column. The output names them by the ids in the list.
+template <ColumnLike Keys, detail::ContiguousOf<std::uint32_t> Rows>
+SelectedColumn<ColumnOf<Keys>> select(const Keys& keys, const Rows& rows) {
+  return {joinery::as_column(keys), rows.data(), rows.size()};
+}
+
+template <Column Keys>
+class PrehashedColumn : public detail::ColumnAdaptor<PrehashedColumn<Keys>, Keys> {
+  static_assert(!detail::Selects<Keys>, "joinery: apply with_hashes() before select()");
+
+ public:
+  using key_type = Prehashed<detail::Plain<typename Keys::key_type>>;
+
+  PrehashedColumn(const Keys& keys, const std::uint64_t* hashes)
+      : detail::ColumnAdaptor<PrehashedColumn, Keys>(keys), hashes_(hashes) {}
+
+  // The same hashes beside another column.
+  template <Column Other>
+  PrehashedColumn<Other> over(const Other& keys) const {
+    return {keys, hashes_};
+  }
+
+  JOINERY_HOST_DEVICE std::size_t size() const { return this->base().size(); }
+  JOINERY_HOST_DEVICE std::size_t base_row(std::size_t position) const { return position; }
+  JOINERY_HOST_DEVICE std::uint64_t valid_bits(std::size_t first, std::size_t count) const {
+    return detail::valid_bits(this->base(), first, count);
+  }
+
+  JOINERY_ALLOW_HOST_TYPES
+  JOINERY_HOST_DEVICE key_type operator[](std::size_t row) const {
+    return {detail::plain(this->base()[row]), hashes_[row]};
+  }
+
+ private:
+  const std::uint64_t* hashes_;
+};
+
+// Keys with the hashes that the engine has for them. Equal keys must have equal hashes, on both sides.
+template <ColumnLike Keys, detail::ContiguousOf<std::uint64_t> Hashes>
+PrehashedColumn<ColumnOf<Keys>> with_hashes(const Keys& keys, const Hashes& hashes) {
+  const ColumnOf<Keys> column = joinery::as_column(keys);
+  detail::check_same_length(column.size(), hashes.size(), "the keys and their hashes");
+  return {column, hashes.data()};
+}
+
+namespace detail {
+
+// A column without some of its fields, which is how rows compare when those are null.
+template <MultiField Keys>
+class IgnoringColumn {
+ public:
+  using key_type = decltype(std::declval<const Keys&>().key_ignoring(0, 0));
+
+  JOINERY_HOST_DEVICE IgnoringColumn(const Keys& keys, NullPattern ignored) : keys_(keys), ignored_(ignored) {}
+
+  JOINERY_HOST_DEVICE std::size_t size() const { return keys_.size(); }
+  JOINERY_HOST_DEVICE bool may_have_nulls() const { return keys_.may_have_nulls(); }
+  JOINERY_HOST_DEVICE bool is_null(std::size_t row) const { return (keys_.null_pattern(row) & ~ignored_) != 0; }
+  JOINERY_HOST_DEVICE key_type operator[](std::size_t row) const { return keys_.key_ignoring(row, ignored_); }
+
+ private:
+  Keys keys_;
+  NullPattern ignored_;
+};
+
+// The column under all adaptors.
+template <Column Keys>
+const auto& innermost(const Keys& keys) {
+  if constexpr (requires { keys.over(keys.base()); }) {
+    return detail::innermost(keys.base());
+  } else {
+    return keys;
+  }
+}
+
+// The same adaptors over another column.
+template <Column Keys, Column Other>
+auto with_innermost(const Keys& keys, const Other& other) {
+  if constexpr (requires { keys.over(keys.base()); }) {
+    return keys.over(detail::with_innermost(keys.base(), other));
+  } else {
+    return other;
+  }
+}
+
+}  // namespace detail
+}  // namespace joinery

@@ -1,0 +1,217 @@
+// Columns of keys. A column is a trivially copyable view: it borrows the memory that it names,
+// on the host or on the device, and reads none of it when it is made.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include <joinery/core/config.hpp>
+#include <joinery/core/join_kind.hpp>
+#include <joinery/core/key_types.hpp>
+#include <joinery/core/validity.hpp>
+
+namespace joinery {
+
+// A null row's key is never asked for.
+template <class T>
+concept Column = std::is_trivially_copyable_v<T> && requires(const T& column, std::size_t row) {
+  typename T::key_type;
+  { column.size() } -> std::convertible_to<std::size_t>;
+  { column[row] } -> std::convertible_to<typename T::key_type>;
+  { column.is_null(row) } -> std::same_as<bool>;
+  { column.may_have_nulls() } -> std::same_as<bool>;
+};
+
+namespace detail {
+
+// A vector, an array or a span, of the host or the device.
+template <class T>
+concept Contiguous = requires(const T& values) {
+  requires std::is_pointer_v<decltype(values.data())>;
+  { values.size() } -> std::convertible_to<std::size_t>;
+};
+
+template <Contiguous T>
+using ElementOf = std::remove_cvref_t<decltype(*std::declval<const T&>().data())>;
+
+template <class T, class Element>
+concept ContiguousOf = Contiguous<T> && std::same_as<ElementOf<T>, Element>;
+
+// What the columns of a single field share.
+class NullableRows {
+ public:
+  NullableRows() = default;
+  NullableRows(std::size_t rows, Validity validity) : rows_(rows), validity_(validity) {}
+
+  JOINERY_HOST_DEVICE std::size_t size() const { return rows_; }
+  JOINERY_HOST_DEVICE Validity validity() const { return validity_; }
+  JOINERY_HOST_DEVICE bool may_have_nulls() const { return validity_.bits != nullptr; }
+  JOINERY_HOST_DEVICE bool is_null(std::size_t row) const { return validity_.is_null(row); }
+  JOINERY_HOST_DEVICE std::uint64_t valid_bits(std::size_t first, std::size_t count) const {
+    return validity_.valid_bits(first, count);
+  }
+
+ private:
+  std::size_t rows_ = 0;
+  Validity validity_;
+};
+
+template <class Offset>
+JOINERY_HOST_DEVICE StringRef string_at(const Offset* offsets, std::size_t row, StringRef bytes) {
+  const auto begin = static_cast<std::size_t>(offsets[row]);
+  const auto end = static_cast<std::size_t>(offsets[row + 1]);
+  require(begin <= end && end <= bytes.size, "joinery: a string's offsets descend, or lie outside its bytes");
+  return {bytes.data + begin, end - begin};
+}
+
+}  // namespace detail
+
+// An array of keys. Row 0 is keys[0], and its validity is bit `bit_offset` of the bitmap.
+template <class Key>
+class KeyColumn : public detail::NullableRows {
+ public:
+  using key_type = Key;
+
+  KeyColumn() = default;
+  template <detail::ContiguousOf<Key> Keys>
+  KeyColumn(const Keys& keys, const std::uint8_t* validity = nullptr,  // NOLINT(google-explicit-constructor)
+            std::size_t bit_offset = 0)
+      : NullableRows(keys.size(), {validity, bit_offset}), keys_(keys.data()) {}
+
+  JOINERY_HOST_DEVICE const Key* keys() const { return keys_; }
+  JOINERY_HOST_DEVICE const Key& operator[](std::size_t row) const { return keys_[row]; }
+
+ private:
+  const Key* keys_ = nullptr;
+};
+
+template <detail::Contiguous Keys, class... Rest>
+KeyColumn(const Keys&, Rest...) -> KeyColumn<detail::ElementOf<Keys>>;
+
+// Arrow's strings: row i is bytes[offsets[i], offsets[i + 1]). To slice it, slice the offsets.
+template <std::integral Offset = std::int32_t>
+class StringColumn : public detail::NullableRows {
+ public:
+  using key_type = StringRef;
+
+  StringColumn() = default;
+  template <detail::ContiguousOf<Offset> Offsets, detail::Contiguous Bytes>
+  requires(sizeof(detail::ElementOf<Bytes>) == 1)
+      StringColumn(const Offsets& offsets, const Bytes& bytes, const std::uint8_t* validity = nullptr,
+                   std::size_t bit_offset = 0)
+      : NullableRows(offsets.size() == 0 ? 0 : offsets.size() - 1, {validity, bit_offset}),
+        offsets_(offsets.data()),
+        bytes_{reinterpret_cast<const char*>(bytes.data()), bytes.size()} {}
+
+  JOINERY_HOST_DEVICE const Offset* offsets() const { return offsets_; }
+  JOINERY_HOST_DEVICE StringRef bytes() const { return bytes_; }
+  JOINERY_HOST_DEVICE StringRef operator[](std::size_t row) const { return detail::string_at(offsets_, row, bytes_); }
+
+ private:
+  const Offset* offsets_ = nullptr;
+  StringRef bytes_;
+};
+
+template <detail::Contiguous Offsets, class... Rest>
+StringColumn(const Offsets&, const Rest&...) -> StringColumn<detail::ElementOf<Offsets>>;
+
+// Specialised for what is not an array of keys, yet can be viewed as a column.
+template <class Keys>
+struct ColumnTraits {};
+
+template <Column Keys>
+struct ColumnTraits<Keys> {
+  using type = Keys;
+};
+
+template <detail::Contiguous Keys>
+requires(!Column<Keys>) struct ColumnTraits<Keys> {
+  using type = typename ColumnTraits<detail::ElementOf<Keys>[]>::type;  // NOLINT(modernize-avoid-c-arrays)
+};
+
+template <class Key>
+struct ColumnTraits<Key[]> {  // NOLINT(modernize-avoid-c-arrays)
+  using type = KeyColumn<Key>;
+};
+
+template <class Keys>
+using ColumnOf = typename ColumnTraits<Keys>::type;
+
+// A column, or a vector or span of keys.
+template <class Keys>
+concept ColumnLike = requires {
+  typename ColumnOf<Keys>;
+};
+
+template <ColumnLike Keys>
+using KeyOf = typename ColumnOf<Keys>::key_type;
+
+// Keys of type Key, in any spelling: Arrow strings for std::string_view, two columns for std::pair.
+template <class Keys, class Key>
+concept KeysOf = ColumnLike<Keys> && std::same_as<detail::Plain<KeyOf<Keys>>, detail::Plain<Key>>;
+
+template <ColumnLike Keys>
+ColumnOf<Keys> as_column(const Keys& keys) {
+  return ColumnOf<Keys>(keys);
+}
+
+namespace detail {
+
+// What follows are a column's optional members, with their defaults.
+
+// The id by which the output and the residual name the row at a position.
+template <Column Keys>
+JOINERY_HOST_DEVICE std::uint32_t row_id(const Keys& column, std::size_t position) {
+  if constexpr (requires { column.row_id(position); }) {
+    return column.row_id(position);
+  } else {
+    return static_cast<std::uint32_t>(position);
+  }
+}
+
+template <class Keys>
+concept Selects = requires(const Keys& column) {
+  column.row_id(std::size_t{});
+};
+
+// A bit for each of 1 to 64 rows that is not null.
+template <Column Keys>
+JOINERY_HOST_DEVICE std::uint64_t valid_bits(const Keys& column, std::size_t first, std::size_t count) {
+  if constexpr (requires { column.valid_bits(first, count); }) {
+    return column.valid_bits(first, count);
+  } else {
+    std::uint64_t bits = 0;
+    for (std::size_t i = 0; i < count; ++i) bits |= std::uint64_t{!column.is_null(first + i)} << i;
+    return bits;
+  }
+}
+
+// A column of several fields, of which some may be null and others not.
+template <class Keys>
+concept MultiField = requires(const Keys& column) {
+  column.key_ignoring(std::size_t{}, NullPattern{});
+};
+
+template <Column Keys>
+JOINERY_HOST_DEVICE NullPattern null_pattern(const Keys& column, std::size_t row) {
+  if constexpr (MultiField<Keys>) {
+    return column.null_pattern(row);
+  } else {
+    return column.is_null(row) ? 1 : 0;
+  }
+}
+
+// The pattern of a row that is null in every field.
+template <Column Keys>
+JOINERY_HOST_DEVICE NullPattern all_fields(const Keys& column) {
+  if constexpr (MultiField<Keys>) {
+    return low_bits(column.field_count());
+  } else {
+    return 1;
+  }
+}
+
+}  // namespace detail
+}  // namespace joinery

@@ -1,0 +1,286 @@
+// How a table hashes and compares one key type under one hasher.
+//
+// A hasher is called as hasher(key, seed) or hasher(key). It may also declare
+//   using is_avalanching = void;   all 64 bits are well mixed, so the result is used as it is
+//   using is_bijection = void;     and distinct keys of up to 32 bits differ in the top 32
+//   bool equal(a, b) const;        replaces the key's own equality
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <type_traits>
+
+#include <joinery/core/config.hpp>
+#include <joinery/core/key_types.hpp>
+#include <joinery/hash_policy.hpp>
+
+namespace joinery {
+namespace detail {
+
+template <class Hasher>
+concept LibraryHasher = std::same_as<Hasher, DefaultHasher> || std::same_as<Hasher, Crc32cHasher>;
+
+template <class Hasher, class Key>
+concept SeededHasherOf = requires(const Hasher& hasher, const Key& key) {
+  { hasher(key, std::uint64_t{}) } -> std::integral;
+};
+
+template <class Hasher, class Key>
+concept HasherOf = SeededHasherOf<Hasher, Key> || requires(const Hasher& hasher, const Key& key) {
+  { hasher(key) } -> std::integral;
+};
+
+template <class Hasher, class Key>
+concept EqualityOf = requires(const Hasher& hasher, const Key& key) {
+  { hasher.equal(key, key) } -> std::convertible_to<bool>;
+};
+
+// Other libraries spell "no" as an alias of std::false_type.
+template <class Hasher>
+concept Avalanching = !requires {
+  requires !Hasher::is_avalanching::value;
+}
+&&requires { typename Hasher::is_avalanching; };
+
+// Converts to T and to nothing else, to tell a hasher of T from one that merely accepts it.
+template <class T>
+struct Exactly {
+  template <std::same_as<T> U>
+  operator U() const;  // NOLINT(google-explicit-constructor)
+};
+
+template <class Field, class Hasher>
+inline constexpr bool is_meant_for = HasherOf<Hasher, Exactly<Field>> || (!Packable<Field> && HasherOf<Hasher, Field>);
+template <class... Fields, class Hasher>
+inline constexpr bool is_meant_for<Composite<Fields...>, Hasher> = (is_meant_for<Fields, Hasher> || ...);
+
+template <class Key, class Hasher>
+auto normal_form_of() {
+  if constexpr (std::same_as<Plain<Key>, StringRef>) {
+    return std::type_identity<StringRef>{};
+  } else if constexpr (EqualityOf<Hasher, Key>) {
+    return std::type_identity<Key>{};
+  } else if constexpr (Packable<Plain<Key>>) {
+    return std::type_identity<WordFor<packed_size<Plain<Key>>>>{};
+  } else {
+    return std::type_identity<Plain<Key>>{};
+  }
+}
+
+JOINERY_ALLOW_HOST_TYPES
+template <class Normal>
+JOINERY_HOST_DEVICE bool same_key(const Normal& a, const Normal& b) {
+  if constexpr (Packable<Normal>) {
+    return detail::pack(a) == detail::pack(b);
+  } else if constexpr (!is_instance<Normal, Composite>) {
+    return a == b;
+  } else if constexpr (requires { a.rest; }) {
+    return detail::same_key(a.first, b.first) && detail::same_key(a.rest, b.rest);
+  } else {
+    return detail::same_key(a.first, b.first);
+  }
+}
+
+}  // namespace detail
+
+// Made as {hasher, seed}. The functions take a Key, or another spelling of it: a StringRef for a string,
+// a Composite for a tuple.
+template <class Key, class Hasher = DefaultHasher>
+struct KeyPolicy {
+  static_assert(detail::HasherOf<Hasher, Key> ||
+                    (detail::LibraryHasher<Hasher> && detail::HasherOf<std::hash<Key>, Key>),
+                "joinery: this key type needs a Hasher, or a specialisation of std::hash");
+  static_assert(!std::same_as<Key, long double>, "joinery: long double is not a key type");
+  static_assert(!(detail::StdTuple<Key> && detail::EqualityOf<Hasher, Key>),
+                "joinery: tuples compare field by field; for another equality, make the key a type of your own");
+
+  // What is compared: uint32_t, uint64_t or Words for fixed-width keys, StringRef for strings.
+  using Normal = typename decltype(detail::normal_form_of<Key, Hasher>())::type;
+
+  static constexpr bool has_own_equality = detail::EqualityOf<Hasher, Key>;
+  // The normal form is one word, compared by its bits.
+  static constexpr bool is_word = detail::Word<Normal> && !has_own_equality;
+  // The word is the key's value, sign-extended, so the keys can be mapped by range.
+  static constexpr bool is_integer = is_word && detail::NarrowInteger<Key>;
+  // Equal codes prove equal keys.
+  static constexpr bool is_bijection = is_word && sizeof(Normal) == 4 && detail::Avalanching<Hasher> && requires {
+    typename Hasher::is_bijection;
+  };
+  // hash_normal(normalize(key)) exists, and equals hash(key).
+  static constexpr bool hashes_normal = detail::LibraryHasher<Hasher> || is_integer || std::same_as<Normal, Key>;
+
+  Hasher hasher{};
+  std::uint64_t seed = 0;
+
+  JOINERY_ALLOW_HOST_TYPES
+  template <class Spelling>
+  JOINERY_HOST_DEVICE static Normal normalize(const Spelling& key) {
+    if constexpr (has_own_equality && std::same_as<Normal, Key>) {
+      return key;
+    } else if constexpr (detail::Packable<detail::Plain<Key>>) {
+      return detail::pack(detail::plain(key));
+    } else {
+      return detail::plain(key);
+    }
+  }
+
+  JOINERY_ALLOW_HOST_TYPES
+  template <class Spelling>
+  JOINERY_HOST_DEVICE std::uint64_t hash(const Spelling& key) const {
+    if constexpr (detail::Float<Key> && is_word && !detail::LibraryHasher<Hasher>) {
+      const Normal bits = normalize(key);
+      return call_hasher(detail::load<Key>(&bits));
+    } else {
+      return call_hasher(key);
+    }
+  }
+
+  JOINERY_ALLOW_HOST_TYPES
+  JOINERY_HOST_DEVICE std::uint64_t hash_normal(const Normal& normal) const requires hashes_normal {
+    if constexpr (is_integer) {
+      return call_hasher(static_cast<Key>(normal));
+    } else {
+      return call_hasher(normal);
+    }
+  }
+
+  JOINERY_ALLOW_HOST_TYPES
+  JOINERY_HOST_DEVICE bool equal(const Normal& a, const Normal& b) const {
+    if constexpr (has_own_equality) {
+      return hasher.equal(a, b);
+    } else {
+      return detail::same_key(a, b);
+    }
+  }
+
+ private:
+  JOINERY_ALLOW_HOST_TYPES
+  template <class Spelling>
+  JOINERY_HOST_DEVICE std::uint64_t call_hasher(const Spelling& key) const {
+    if constexpr (detail::SeededHasherOf<Hasher, Spelling>) {
+      const auto hash = hasher(key, seed);
+      return detail::Avalanching<Hasher> && sizeof(hash) == 8 ? static_cast<std::uint64_t>(hash) : mix(hash);
+    } else if constexpr (detail::HasherOf<Hasher, Spelling>) {
+      // An unseeded result is mixed with the seed, unless a bijection must survive.
+      const auto hash = hasher(key);
+      const bool as_is = detail::Avalanching<Hasher> && sizeof(hash) == 8 && (seed == 0 || is_bijection);
+      return as_is ? static_cast<std::uint64_t>(hash) : mix(hash);
+    } else {
+#if defined(__CUDA_ARCH__)
+      __trap();  // std::hash is host code
+      return 0;
+#else
+      return mix(std::hash<Key>{}(key));
+#endif
+    }
+  }
+
+  template <class Integer>
+  JOINERY_HOST_DEVICE std::uint64_t mix(Integer weak_hash) const {
+    return DefaultHasher::hash_word(static_cast<std::uint64_t>(weak_hash), seed);
+  }
+};
+
+namespace detail {
+
+// Hashes and compares field by field. A field that the hasher is not meant for gets the default.
+template <class Fields, class Hasher>
+struct FieldwisePolicy;
+
+template <class Field, class Hasher>
+struct FieldPolicy {
+  static constexpr bool uses_hasher = LibraryHasher<Hasher> || is_meant_for<Field, Hasher>;
+  using Policy = KeyPolicy<Field, std::conditional_t<uses_hasher, Hasher, DefaultHasher>>;
+
+  JOINERY_ALLOW_HOST_TYPES
+  JOINERY_HOST_DEVICE static Policy make(const Hasher& hasher, std::uint64_t seed) {
+    if constexpr (uses_hasher) {
+      return {hasher, seed};
+    } else {
+      return {{}, seed};
+    }
+  }
+};
+
+template <class... Fields, class Hasher>
+struct FieldwisePolicy<Composite<Fields...>, Hasher> {
+  using Normal = Composite<typename FieldPolicy<Fields, Hasher>::Policy::Normal...>;
+  static constexpr bool is_word = false, is_integer = false, is_bijection = false, hashes_normal = false;
+
+  Hasher hasher{};
+  std::uint64_t seed = 0;
+
+  JOINERY_ALLOW_HOST_TYPES
+  template <class Spelling>
+  JOINERY_HOST_DEVICE static Normal normalize(const Spelling& key) {
+    return normalize_fields(detail::plain(key), Indices{});
+  }
+
+  JOINERY_ALLOW_HOST_TYPES
+  template <class Spelling>
+  JOINERY_HOST_DEVICE std::uint64_t hash(const Spelling& key) const {
+    return hash_fields(detail::plain(key), Indices{});
+  }
+
+  JOINERY_HOST_DEVICE bool equal(const Normal& a, const Normal& b) const { return equal_fields(a, b, Indices{}); }
+
+ private:
+  using Indices = std::index_sequence_for<Fields...>;
+
+  template <std::size_t... i>
+  JOINERY_HOST_DEVICE static Normal normalize_fields(const Composite<Fields...>& key, std::index_sequence<i...>) {
+    return joinery::make_composite(FieldPolicy<Fields, Hasher>::Policy::normalize(joinery::get<i>(key))...);
+  }
+
+  // Each field's hash seeds the next, so the order of the fields counts.
+  template <std::size_t... i>
+  JOINERY_HOST_DEVICE std::uint64_t hash_fields(const Composite<Fields...>& key, std::index_sequence<i...>) const {
+    std::uint64_t state = seed;
+    ((state = FieldPolicy<Fields, Hasher>::make(hasher, state).hash(joinery::get<i>(key)) + (state >> 1)), ...);
+    return state;
+  }
+
+  template <std::size_t... i>
+  JOINERY_HOST_DEVICE bool equal_fields(const Normal& a, const Normal& b, std::index_sequence<i...>) const {
+    return (FieldPolicy<Fields, Hasher>::make(hasher, seed).equal(joinery::get<i>(a), joinery::get<i>(b)) && ...);
+  }
+};
+
+}  // namespace detail
+
+template <class Key, class Hasher>
+requires(detail::is_instance<detail::Plain<Key>, Composite> &&
+         !detail::HasherOf<Hasher, Key>) struct KeyPolicy<Key, Hasher>
+    : detail::FieldwisePolicy<detail::Plain<Key>, Hasher> {
+  KeyPolicy() = default;
+  JOINERY_ALLOW_HOST_TYPES
+  JOINERY_HOST_DEVICE KeyPolicy(const Hasher& field_hasher, std::uint64_t first_seed)
+      : detail::FieldwisePolicy<detail::Plain<Key>, Hasher>{field_hasher, first_seed} {}
+};
+
+// The engine's hash is mixed, since its top bits may be spent on the engine's own partitions.
+template <class Key, class Hasher>
+struct KeyPolicy<Prehashed<Key>, Hasher> {
+  using Normal = typename KeyPolicy<Key, Hasher>::Normal;
+  static constexpr bool is_word = false, is_integer = false, is_bijection = false, hashes_normal = false;
+
+  Hasher hasher{};
+  std::uint64_t seed = 0;
+
+  template <class Spelling>
+  JOINERY_HOST_DEVICE static Normal normalize(const Prehashed<Spelling>& key) {
+    return KeyPolicy<Key, Hasher>::normalize(key.key);
+  }
+
+  template <class Spelling>
+  JOINERY_HOST_DEVICE std::uint64_t hash(const Prehashed<Spelling>& key) const {
+    return DefaultHasher::hash_word(key.hash, seed);
+  }
+
+  JOINERY_HOST_DEVICE bool equal(const Normal& a, const Normal& b) const {
+    return KeyPolicy<Key, Hasher>{hasher, seed}.equal(a, b);
+  }
+};
+
+}  // namespace joinery
