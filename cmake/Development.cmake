@@ -2,7 +2,6 @@
 
 set(JOINERY_CUDA AUTO CACHE STRING "Compile the CUDA programs: ON, OFF, or AUTO if nvcc is found")
 set(JOINERY_SANITIZERS "" CACHE STRING "A value for -fsanitize=, such as address,undefined or thread")
-set(JOINERY_CCCL_INCLUDE_DIR "" CACHE PATH "CCCL headers to use instead of the toolkit's")
 option(JOINERY_WERROR "Treat warnings as errors" OFF)
 option(JOINERY_REQUIRE_GPU "Fail the GPU tests without a device, instead of skipping them" OFF)
 
@@ -37,20 +36,19 @@ if(JOINERY_HAS_CUDA)
     endif()
   endif()
   enable_language(CUDA)
+  if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12)
+    message(FATAL_ERROR "nvcc ${CMAKE_CUDA_COMPILER_VERSION} has no C++20. Use a newer one, or pass -DJOINERY_CUDA=OFF")
+  endif()
   set(cuda_errors -Werror=all-warnings -Xcompiler=-Werror)
   add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra;$<$<BOOL:${JOINERY_WERROR}>:${cuda_errors}>>")
-  if(JOINERY_CCCL_INCLUDE_DIR)
-    add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-I${JOINERY_CCCL_INCLUDE_DIR}>)
-  endif()
 elseif(JOINERY_REQUIRE_GPU)
   message(FATAL_ERROR "JOINERY_REQUIRE_GPU is on, but JOINERY_CUDA is off or nvcc was not found")
 else()
   message(STATUS "Joinery: no CUDA compiler is in use, so the programs for the GPU are left out")
 endif()
 
-# Takes add_test's arguments after the name. The command exits with 77 if there is no device.
-function(joinery_add_gpu_test name)
-  add_test(NAME ${name} COMMAND ${ARGN})
+# For a test whose command exits with 77 if there is no device.
+function(joinery_mark_gpu_test name)
   set_tests_properties(${name} PROPERTIES LABELS gpu RESOURCE_LOCK gpu)
   if(NOT JOINERY_REQUIRE_GPU)
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)

@@ -15,7 +15,7 @@ struct Workload {
 enum class Role {
   subject,   // Joinery
   peer,      // what one would use instead: a ratio is the fastest peer's time over a contender's
-  baseline,  // Joinery too: the others' times per row are shown as multiples of this one's
+  baseline,  // Joinery too: times per row, from here to the next baseline, are shown as multiples of this one's
 };
 
 struct Contender {

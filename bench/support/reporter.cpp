@@ -54,7 +54,8 @@ void print_multiples(const Measurement& of, const Measurement& baseline) {
 void print_workload(std::span<const Result> results) {
   const Result& first = results.front();
   const Result* const peer = fastest_peer(results, first.workload);
-  const auto baseline = std::ranges::find(results, Role::baseline, [](const Result& of) { return of.contender.role; });
+  const auto is_baseline = [](const Result& result) { return result.contender.role == Role::baseline; };
+  auto baseline = std::ranges::find_if(results, is_baseline);
 
   std::printf("\n%s: %s (%zu x %zu rows)\n", first.workload.name.c_str(), first.workload.description.c_str(),
               first.measurement.build_rows, first.measurement.probe_rows);
@@ -63,10 +64,11 @@ void print_workload(std::span<const Result> results) {
   if (peer != nullptr) std::printf(" %7s", "ratio");
   if (baseline != results.end()) std::printf(" %7s %7s %7s", "x build", "x probe", "x total");
   std::printf("\n");
-  for (const Result& result : results) {
-    print_measurement(result);
-    if (peer != nullptr) std::printf(" %7.2f", speed_up(result, *peer));
-    if (baseline != results.end()) print_multiples(result.measurement, baseline->measurement);
+  for (auto result = results.begin(); result != results.end(); ++result) {
+    if (is_baseline(*result)) baseline = result;
+    print_measurement(*result);
+    if (peer != nullptr) std::printf(" %7.2f", speed_up(*result, *peer));
+    if (baseline != results.end()) print_multiples(result->measurement, baseline->measurement);
     std::printf("\n");
   }
 }
