@@ -14,6 +14,4 @@ option(JOINERY_BUILD_CPU_BENCHMARKS "Build the benchmarks that need Boost, Absei
 if(JOINERY_BUILD_CPU_BENCHMARKS)
   add_subdirectory(cpu)
 endif()
-if(JOINERY_HAS_CUDA AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/gpu/CMakeLists.txt)
-  add_subdirectory(gpu)
-endif()
+add_subdirectory(gpu)

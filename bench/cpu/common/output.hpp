@@ -1,0 +1,36 @@
+// Stands for an engine's next operator, which takes pairs a vector at a time.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "support/measurement.hpp"
+
+namespace joinery::bench {
+
+using Row = std::uint32_t;
+
+// The checksum is a sum modulo 2^32 over the pairs. It is the same machine code under any compiler flags.
+// `first_probe_row` is added to each probe row, for a probe of a slice.
+Digest digest_pairs(const Row* probe_rows, const Row* build_rows, std::size_t count, std::size_t first_probe_row = 0);
+
+inline Digest& operator+=(Digest& total, const Digest& part) {
+  total.rows += part.rows;
+  total.checksum = static_cast<std::uint32_t>(total.checksum + part.checksum);
+  return total;
+}
+
+struct Output {
+  static constexpr std::size_t capacity = 2048;
+
+  alignas(64) std::array<Row, capacity> probe_rows;
+  alignas(64) std::array<Row, capacity> build_rows;
+  Digest digest;
+
+  void consume(std::size_t count, std::size_t first_probe_row = 0) {
+    digest += digest_pairs(probe_rows.data(), build_rows.data(), count, first_probe_row);
+  }
+};
+
+}  // namespace joinery::bench
