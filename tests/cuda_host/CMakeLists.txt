@@ -19,7 +19,13 @@ function(joinery_add_emulated_executable name)
   target_link_libraries(${name} PRIVATE joinery::joinery joinery_cuda_host)
 endfunction()
 
+# The benchmarks use the emulator too, and need no Catch2.
+if(NOT JOINERY_BUILD_TESTS)
+  return()
+endif()
+
 add_library(joinery_emulated_test_main STATIC ../support/device_main.cpp)
+set_source_files_properties(../support/device_main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_include_directories(joinery_emulated_test_main PUBLIC ..)
 target_link_libraries(joinery_emulated_test_main PUBLIC joinery_cuda_host Catch2::Catch2)
 

@@ -91,6 +91,16 @@ DeviceAccess::~DeviceAccess() {
 
 using namespace cuda_host;
 
+// Freed memory goes straight back to the host, where the sanitizers watch it, so there is no pool to tune.
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int /*device*/) {
+  *pool = nullptr;
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t /*pool*/, cudaMemPoolAttr /*attribute*/, void* /*value*/) {
+  return cudaSuccess;
+}
+
 cudaError_t cudaMallocAsync(void** pointer, std::size_t bytes, cudaStream_t stream) {
   return reliable_call([&] {
     *pointer = nullptr;

@@ -130,3 +130,8 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*d
     return cudaErrorInvalidValue;
   });
 }
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) {
+  *properties = {"emulated on the host: its times mean nothing"};
+  return cudaSuccess;
+}
