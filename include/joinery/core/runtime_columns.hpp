@@ -95,6 +95,13 @@ class RowColumn {
     }
   }
 
+  template <class Other>
+  explicit RowColumn(const RowColumn<Other>& other)
+      : fields_(other.fields().data()),
+        field_count_(other.field_count()),
+        rows_(other.size()),
+        may_have_nulls_(other.may_have_nulls()) {}
+
   // The same column, with its descriptions read from a copy of them, such as one on the device.
   RowColumn described_at(const AnyColumn* copy) const {
     RowColumn moved = *this;

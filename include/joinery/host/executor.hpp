@@ -1,0 +1,57 @@
+// How an engine lends its threads.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <exception>
+#include <functional>
+
+namespace joinery {
+
+class Executor {
+ public:
+  Executor() = default;
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+  virtual ~Executor() = default;
+
+  // The most tasks that can run at once.
+  virtual std::size_t concurrency() const = 0;
+
+  // Calls task(0) to task(count - 1), and returns when all have. Tasks neither throw nor wait for
+  // each other, so they may run on any threads and in any order, one after another included.
+  virtual void run(std::size_t count, const std::function<void(std::size_t)>& task) = 0;
+};
+
+namespace detail {
+
+inline std::size_t worker_count(const Executor* executor) {
+  return executor == nullptr ? 1 : std::max<std::size_t>(1, executor->concurrency());
+}
+
+// Calls work(item, worker) for each item. Workers claim items in order, and are numbered from 0 to
+// below worker_count(). The first exception stops further claims, and is rethrown here.
+template <class Work>
+void for_each_item(Executor* executor, std::size_t items, const Work& work) {
+  const std::size_t workers = items > 1 ? std::min(items, worker_count(executor)) : 1;
+  if (workers == 1) {
+    for (std::size_t item = 0; item < items; ++item) work(item, std::size_t{0});
+    return;
+  }
+  std::atomic<std::size_t> next_item = 0;
+  std::atomic<bool> failed = false;
+  std::exception_ptr failure;
+  const auto claim_items = [&](std::size_t worker) {
+    try {
+      for (std::size_t item = next_item++; item < items && !failed; item = next_item++) work(item, worker);
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+  };
+  executor->run(workers, std::cref(claim_items));  // by reference, so that std::function allocates nothing
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace detail
+}  // namespace joinery

@@ -1,0 +1,116 @@
+// Turns a batch's flags or bits into the list of their indices.
+//
+// Loops over a batch write one flag per row, and select afterwards. Appending to a list as they go
+// would make each store's address wait for the row's loads, which took 1.8 ns a row in place of 0.5.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include <joinery/core/config.hpp>
+#include <joinery/core/validity.hpp>
+#include <joinery/host/instruction_set.hpp>
+#include <joinery/host/memory.hpp>
+
+namespace joinery::detail {
+
+// Rows handled at a time. 1,024 were no faster, and leave less of L1 to the table.
+inline constexpr std::size_t batch_rows = 512;
+
+// A value for each row of a batch. Loops may run on to the end of a vector, or prefetch ahead.
+template <class T>
+using BatchArray = Uninitialized<T, batch_rows + 64>;
+
+using Flags = BatchArray<std::uint8_t>;  // each 0 or 1
+using Selection = BatchArray<std::uint16_t>;
+using BatchBits = Uninitialized<std::uint64_t, batch_rows / 64>;
+
+struct SetBitTable {
+  std::array<std::array<std::uint16_t, 8>, 256> indices{};
+  std::array<std::uint8_t, 256> counts{};
+
+  constexpr SetBitTable() {
+    for (std::size_t byte = 0; byte < 256; ++byte) {
+      for (std::uint16_t bit = 0; bit < 8; ++bit) {
+        if (((byte >> bit) & 1) != 0) indices[byte][counts[byte]++] = bit;
+      }
+    }
+  }
+};
+
+alignas(cache_line) inline constexpr SetBitTable set_bit_table;
+
+// Lists which of the first `count` bits equal `wanted`, in order, and returns their number.
+inline std::size_t select_bits(const BatchBits& bits, std::size_t count, bool wanted, Selection& selection) {
+  using Eight = std::uint16_t __attribute__((vector_size(16)));
+  std::size_t selected = 0;
+  for (std::size_t first = 0; first < count; first += 64) {
+    std::uint64_t word = wanted ? bits[first / 64] : ~bits[first / 64];
+    if (count - first < 64) word &= low_bits(count - first);
+    if (word == 0) continue;
+    Eight base = Eight{} + static_cast<std::uint16_t>(first);
+    JOINERY_UNROLL(8)
+    for (std::size_t part = 0; part < 8; ++part) {
+      const std::size_t byte = (word >> 8 * part) & 0xff;
+      store(&selection[selected], load<Eight>(set_bit_table.indices[byte].data()) + base);
+      selected += set_bit_table.counts[byte];
+      base += 8;
+    }
+  }
+  return selected;
+}
+
+// The same for flags.
+inline std::size_t select_flags(Flags& flags, std::size_t count, bool wanted, Selection& selection) {
+  std::memset(&flags[count], 0, 64);
+  BatchBits bits;
+  for (std::size_t first = 0; first < count; first += 64) {
+    std::uint64_t word = 0;
+    JOINERY_UNROLL(8)
+    for (std::size_t part = 0; part < 8; ++part) {
+      // The multiplication gathers the low bits of eight bytes in the top one.
+      word |= load<std::uint64_t>(&flags[first + 8 * part]) * 0x0102'0408'1020'4080 >> 56 << 8 * part;
+    }
+    bits[first / 64] = word;
+  }
+  return select_bits(bits, count, wanted, selection);
+}
+
+// Calls step(i) for i in [0, count) and on to the end of the last vector.
+template <class Step>
+JOINERY_INLINE inline void for_each_lane(std::size_t count, const Step& step) {
+  for (std::size_t first = 0; first < count; first += lanes) {
+    JOINERY_VECTOR_LOOP
+    for (std::size_t lane = 0; lane < lanes; ++lane) step(first + lane);
+  }
+}
+
+// The same for arrays that end at `count`.
+template <class Step>
+JOINERY_INLINE inline void for_each_row(std::size_t count, const Step& step) {
+  for_each_lane(count / lanes * lanes, step);
+  for (std::size_t i = count / lanes * lanes; i < count; ++i) step(i);
+}
+
+// Calls step(i, indices[i]) for i in [0, count), for steps that store through their index. Reading
+// four indices ahead of their stores keeps each from waiting on the store before it.
+template <class Index, class Step>
+JOINERY_INLINE inline void for_each_index(const Index* indices, std::size_t count, const Step& step) {
+  std::size_t i = 0;
+  for (; i + 4 <= count; i += 4) {
+    const std::array<std::uint32_t, 4> four{indices[i], indices[i + 1], indices[i + 2], indices[i + 3]};
+    JOINERY_UNROLL(4)
+    for (std::size_t j = 0; j < 4; ++j) step(i + j, four[j]);
+  }
+  for (; i < count; ++i) step(i, indices[i]);
+}
+
+JOINERY_INLINE inline void select_all(std::size_t count, Selection& selection) {
+  using Eight = std::uint16_t __attribute__((vector_size(16)));
+  Eight indices{0, 1, 2, 3, 4, 5, 6, 7};
+  for (std::size_t first = 0; first < count; first += 8, indices += 8) store(&selection[first], indices);
+}
+
+}  // namespace joinery::detail

@@ -1,0 +1,10 @@
+// Everything for the CPU. It needs no CUDA toolkit.
+#pragma once
+
+#include <joinery/concepts.hpp>
+#include <joinery/hash_policy.hpp>
+#include <joinery/host/chunks.hpp>
+#include <joinery/host/thread_pool.hpp>
+#include <joinery/join.hpp>
+#include <joinery/join_operator.hpp>
+#include <joinery/unchained_table.hpp>

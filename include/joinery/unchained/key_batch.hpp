@@ -1,0 +1,153 @@
+// Reads a window of any column into the one form that the build and the probe work on.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include <joinery/core/columns.hpp>
+#include <joinery/core/runtime_columns.hpp>
+#include <joinery/host/chunks.hpp>
+#include <joinery/host/selection.hpp>
+
+namespace joinery::detail {
+
+// The leads of a batch, side by side and readable to the end of the last vector.
+template <class Lead>
+class Leads {
+ public:
+  JOINERY_INLINE const std::byte* data() const {
+    return borrowed_ != nullptr ? borrowed_ : reinterpret_cast<const std::byte*>(copies_.data());
+  }
+  JOINERY_INLINE Lead operator[](std::size_t index) const { return at(data(), index); }
+  JOINERY_INLINE static Lead at(const std::byte* data, std::size_t index) {
+    return load<Lead>(data + index * sizeof(Lead));
+  }
+
+  // Borrows whole vectors, and copies otherwise.
+  void assign(const void* leads, std::size_t count) {
+    if (count % lanes == 0) {
+      borrowed_ = static_cast<const std::byte*>(leads);
+      return;
+    }
+    std::memcpy(copies_.data(), leads, count * sizeof(Lead));
+    seal(count);
+  }
+
+  // To fill by hand, and then seal.
+  Lead* copies() { return copies_.data(); }
+  void seal(std::size_t count) {
+    borrowed_ = nullptr;
+    if (count != 0) std::fill(&copies_[count], &copies_[round_up(count, lanes)], copies_[count - 1]);
+  }
+
+ private:
+  const std::byte* borrowed_ = nullptr;
+  BatchArray<Lead> copies_;
+};
+
+// Packs run-time columns one after another, which is several times faster than row by row.
+template <class Packed>
+void pack_window(const RowColumn<Packed>& column, std::size_t first, std::size_t count, Packed* keys) {
+  std::fill_n(keys, count, Packed{});
+  std::size_t offset = 0;
+  for (const AnyColumn& field : column.fields()) {
+    const auto put_integers = [&]<class Integer>(Integer) {
+      const std::byte* const values = static_cast<const std::byte*>(field.values) + first * sizeof(Integer);
+      const auto put = [=](std::size_t i) {
+        put_bytes(keys[i], offset, load<Integer>(values + i * sizeof(Integer)), sizeof(Integer));
+      };
+      for_each_row(count, put);
+    };
+    const bool is_plain =
+        field.type <= AnyColumn::Type::unsigned_integer && field.index_width == 0 && !field.nulls_equal;
+    if (is_plain && field.width == 4) {
+      put_integers(std::uint32_t{});
+    } else if (is_plain && field.width == 8) {
+      put_integers(std::uint64_t{});
+    } else if (is_plain && field.width == 2) {
+      put_integers(std::uint16_t{});
+    } else {
+      for (std::size_t i = 0; i < count; ++i) put_field(keys[i], offset, field, field.field(first + i));
+    }
+    offset += packed_width(field);
+  }
+}
+
+// The keys of a window that are not null.
+template <class Format>
+struct KeyBatch {
+  using Lead = typename Format::Lead;
+  using Policy = typename Format::Policy;
+
+  std::size_t first = 0;   // the window's first position in its column
+  std::size_t window = 0;  // the positions in it
+  std::size_t size = 0;    // the keys
+
+  Leads<Lead> leads;
+  Uninitialized<typename Format::Normal, Format::key_leads ? 1 : batch_rows> normals;
+  const void* upcoming = nullptr;  // the memory that the next window is likely to read
+
+  // Set where size < window.
+  BatchBits valid;
+  Selection offsets;
+
+  // Reads up to `count` positions, at most batch_rows, and stops early at the end of a chunk.
+  template <Column Keys>
+  void read(const Policy& policy, const Keys& column, std::size_t from, std::size_t count) {
+    if constexpr (is_instance<Keys, ChunkedColumn>) {
+      const auto [chunk, row] = column.place(from);
+      read(policy, chunk, row, std::min(count, chunk.size() - row));
+    } else {
+      size = window = count;
+      if (column.may_have_nulls()) find_valid_rows(column, from);
+      read_keys(policy, column, from);
+    }
+    first = from;
+  }
+
+ private:
+  template <Column Keys>
+  void find_valid_rows(const Keys& column, std::size_t from) {
+    bool all_valid = true;
+    for (std::size_t done = 0; done < window; done += 64) {
+      const std::size_t count = std::min<std::size_t>(64, window - done);
+      valid[done / 64] = detail::valid_bits(column, from + done, count);
+      all_valid = all_valid && valid[done / 64] == low_bits(count);
+    }
+    if (!all_valid) size = select_bits(valid, window, true, offsets);
+  }
+
+  template <Column Keys>
+  void read_keys(const Policy& policy, const Keys column, std::size_t from) {
+    Lead* const copies = leads.copies();
+    upcoming = copies;
+    if constexpr (is_instance<Keys, KeyColumn> && Format::key_leads) {
+      using Key = typename Keys::key_type;
+      upcoming = column.keys() + from + window;
+      if constexpr (sizeof(Key) == sizeof(Lead) && (NarrowInteger<Key> || WideInteger<Key>)) {
+        if (size == window) return leads.assign(column.keys() + from, size);
+      }
+    }
+    if constexpr (is_instance<Keys, RowColumn> && Format::key_leads) {
+      pack_window(column, from, window, copies);
+      for (std::size_t i = 0; size != window && i < size; ++i) copies[i] = copies[offsets[i]];
+    } else {
+      const auto read_key = [&](std::size_t i, std::size_t row) JOINERY_INLINE {
+        const auto& key = column[row];
+        copies[i] = Format::lead_of(policy, key);
+        if constexpr (!Format::key_leads) normals[i] = Policy::normalize(key);
+      };
+      const std::size_t count = size;
+      if (count == window) {
+        for (std::size_t i = 0; i < count; ++i) read_key(i, from + i);
+      } else {
+        for (std::size_t i = 0; i < count; ++i) read_key(i, from + offsets[i]);
+      }
+    }
+    leads.seal(size);
+  }
+};
+
+}  // namespace joinery::detail
