@@ -1,0 +1,127 @@
+// Keys that are more than an integer, in kernels: their hashing and equality, and descriptions that live on the host.
+#include <bit>
+#include <functional>
+
+#include "gpu/all_kinds.cuh"
+
+namespace joinery::test::gpu {
+namespace {
+
+TEST_CASE("floats join by value, with one zero and one NaN", "[gpu][keys]") {
+  std::uint64_t spelling = 0;
+  OneColumn().check_as([&spelling](int value) {
+    ++spelling;
+    if (value == 0) return spelling % 2 == 0 ? 0.0 : -0.0;
+    return value == 1 ? std::bit_cast<double>(0x7ff8'0000'0000'0000 + spelling) : value * 0.1;
+  });
+}
+
+/// Equal without regard to `note`.
+struct Part {
+  std::int32_t id;
+  std::int32_t note;
+};
+
+struct PartHasher {
+  __device__ std::uint32_t operator()(const Part& part) const { return static_cast<std::uint32_t>(part.id); }
+  __device__ bool equal(const Part& a, const Part& b) const { return a.id == b.id; }
+};
+
+TEST_CASE("a user's type joins by its own hasher and equality", "[gpu][keys]") {
+  int note = 0;
+  OneColumn().check_as(
+      [&note](int value) {
+        return Part{value, ++note};
+      },
+      NoResidual{}, DeviceJoinOptions<PartHasher>{});
+}
+
+struct TwoColumns {
+  Values build[2] = {{build_rows, 9, 1}, {build_rows, 30, 2}};
+  Values probe[2] = {{probe_rows, 12, 3}, {probe_rows, 30, 4}};
+  bool second_has_equal_nulls = false;
+
+  Mark operator()(Row p, Row b) const {
+    const Mark second = !second_has_equal_nulls ? compare_values(probe[1].values[p], build[1].values[b])
+                        : probe[1].values[p] == build[1].values[b] ? Mark::yes
+                                                                   : Mark::no;
+    return both(compare_values(probe[0].values[p], build[0].values[b]), second);
+  }
+};
+
+template <class Key>
+struct Numbers {
+  DeviceVector<Key> keys;
+  KeyColumn<Key> column;
+
+  explicit Numbers(const Values& side) : keys(side.upload_as(as<Key>)), column(keys, side.validity.data()) {}
+};
+
+TEST_CASE("composite keys with the engine's hashes compare field by field where there are nulls", "[gpu][keys]") {
+  const TwoColumns keys;
+  struct Side {
+    const Values (&values)[2];
+    Numbers<std::uint32_t> numbers{values[0]};
+    Strings strings{values[1]};
+    DeviceVector<std::uint64_t> hashes = upload(tabulate(values[0].values.size(), [this](std::size_t row) {
+      return static_cast<std::uint64_t>(values[0].values[row] * 100 + values[1].values[row]);
+    }));
+
+    auto column() const { return with_hashes(columns(numbers.column, strings.column), hashes); }
+  };
+  check_all_kinds(Side{keys.build}.column(), Side{keys.probe}.column(), keys, Sparse{2});
+}
+
+template <class First, class Second>
+void check_described(bool second_has_equal_nulls) {
+  const TwoColumns keys{.second_has_equal_nulls = second_has_equal_nulls};
+  const auto describe = [&](const First& first, const Second& second) {
+    return std::vector{any_column(first.column),
+                       second_has_equal_nulls ? any_column(nulls_equal(second.column)) : any_column(second.column)};
+  };
+  check_all_kinds(describe(First(keys.build[0]), Second(keys.build[1])),
+                  describe(First(keys.probe[0]), Second(keys.probe[1])), keys);
+}
+
+TEST_CASE("run-time columns join in each packed form, and as rows", "[gpu][keys]") {
+  check_described<Numbers<std::int16_t>, Numbers<std::int16_t>>(false);
+  check_described<Numbers<std::int16_t>, Numbers<std::uint32_t>>(true);
+  check_described<Numbers<std::int64_t>, Numbers<std::uint32_t>>(false);
+  check_described<Numbers<Int128>, Strings>(true);
+}
+
+TEST_CASE("descriptions of run-time columns are copied, and their types are checked", "[gpu][keys]") {
+  const Stream stream;
+  const Sides<std::int64_t> sides{drawn_keys<std::int64_t>(100, 70), distinct_keys<std::int64_t>(90)};
+  const auto describe = [](const auto& keys) { return std::vector{any_column(keys.view())}; };
+  DeviceJoinOperator joiner(JoinKind::inner, describe(sides.device_build), stream);
+  DeviceCursor cursor = joiner.probe(describe(sides.device_probe), stream);
+  CHECK((drain(std::move(cursor), stream) == sides.expected));
+  CHECK_THROWS_WITH(joiner.probe(describe(DeviceVector<double>(3)), stream), ContainsSubstring("float64"));
+
+  Columns columns(sides.expected.size());
+  const Graph graph(stream, [&] {
+    join_async(JoinKind::inner, describe(sides.device_build), describe(sides.device_probe), columns.output(), stream);
+  });
+  graph.launch(stream);
+  CHECK((columns.pairs(stream) == sides.expected));
+
+  const KeyColumn nullable(sides.device_build, reinterpret_cast<const std::uint8_t*>(sides.device_build.data()));
+  const std::vector four_columns(4, any_column(nullable));
+  CHECK_THROWS_WITH(join_size_async(JoinKind::mark, four_columns, four_columns, columns.status.data(), stream),
+                    ContainsSubstring("at most 3 key columns"));
+}
+
+TEST_CASE("a table holds strings under the CRC hasher", "[gpu][keys]") {
+  const Stream stream;
+  const OneColumn keys;
+  const Strings build(keys.build);
+  const Strings probe(keys.probe);
+  const RubberbandTable<StringRef, Crc32cHasher> table(build.column, Buckets::per_row(0.1), stream);
+  Result rows;
+  append_rows(JoinKind::inner, table.probe(probe.column), 100, stream, rows);
+  CHECK((sorted(rows) == nested_loops(JoinKind::inner, probe_rows, build_rows, std::cref(keys))));
+}
+
+}  // namespace
+}  // namespace joinery::test::gpu
