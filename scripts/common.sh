@@ -63,3 +63,19 @@ build() {
 
 # run_tests FOLDER [CTEST_OPTION...]
 run_tests() { ctest --test-dir "$build_root/$1" --parallel "$jobs" --output-on-failure --no-tests=error "${@:2}"; }
+
+# run_stages [STAGE...]
+# Calls the function stage_STAGE for each of those named, or else for each in the caller's array all_stages.
+# shellcheck disable=SC2154
+run_stages() {
+  local stage started stages=("${@:-${all_stages[@]}}")
+  for stage in "${stages[@]}"; do
+    declare -F "stage_$stage" >/dev/null || fail "there is no stage $stage; the stages are: ${all_stages[*]}"
+  done
+  for stage in "${stages[@]}"; do
+    echo "== $stage"
+    started=$SECONDS
+    "stage_$stage"
+    echo "== $stage passed in $((SECONDS - started)) s"
+  done
+}

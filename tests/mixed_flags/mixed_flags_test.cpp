@@ -48,7 +48,7 @@ bool same_pairs(Pairs found, const Pairs& expected) {
 
 TEST_CASE("a table built under one set of -m flags is probed under every other") {
   constexpr std::uint64_t rows = 6000;
-  const auto distinct = GENERATE(as<std::uint64_t>{}, rows, rows / 3);
+  const auto distinct = GENERATE_COPY(as<std::uint64_t>{}, rows, rows / 3);
   const auto stride = GENERATE(as<std::uint64_t>{}, 1, 0x9e3779b97f4a7c15);  // a dense range, and hashed keys
   CAPTURE(distinct, stride);
   const auto build = make_keys(rows, distinct, stride);

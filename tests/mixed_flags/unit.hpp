@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include <joinery/joinery.hpp>
+#include <joinery/unchained_table.hpp>
 
 namespace joinery::test {
 
