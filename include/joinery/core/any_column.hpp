@@ -1,6 +1,7 @@
 // One key column whose type is known only at run time.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -34,7 +35,7 @@ JOINERY_HOST_DEVICE inline std::uint64_t word_at(const void* values, std::size_t
 
 // Describes memory that it borrows. Make one with any_column(), or from Arrow.
 struct AnyColumn {
-  // Columns join if their type, width and nulls_equal agree. Their layouts may differ.
+  // Columns join if their type, logical_type, width and nulls_equal agree. Their layouts may differ.
   enum class Type : std::uint8_t { signed_integer, unsigned_integer, floating, boolean, fixed_bytes, string };
 
   enum class Layout : std::uint8_t {
@@ -51,6 +52,9 @@ struct AnyColumn {
   std::uint32_t width = 0;  // 0 for strings
   std::size_t rows = 0;
 
+  // What the values mean where `type` does not say, such as "date32". It ends with a zero.
+  std::array<char, 32> logical_type{};
+
   const void* values = nullptr;
   std::size_t first_bit = 0;
   Validity validity;
@@ -65,13 +69,19 @@ struct AnyColumn {
   Validity index_validity;
   std::size_t value_count = 0;
 
+  // The rows of a struct that holds the column.
+  Validity parent_validity;
+
   // Whether a field is a word rather than bytes.
   JOINERY_HOST_DEVICE bool has_words() const { return width <= 8 && type < Type::fixed_bytes; }
 
-  JOINERY_HOST_DEVICE bool may_have_nulls() const { return validity.bits != nullptr || index_validity.bits != nullptr; }
+  JOINERY_HOST_DEVICE bool may_have_nulls() const {
+    return validity.bits != nullptr || index_validity.bits != nullptr || parent_validity.bits != nullptr;
+  }
 
   JOINERY_HOST_DEVICE bool is_null(std::size_t row) const {
-    return may_have_nulls() && (index_validity.is_null(row) || validity.is_null(value_index(row)));
+    return may_have_nulls() &&
+           (parent_validity.is_null(row) || index_validity.is_null(row) || validity.is_null(value_index(row)));
   }
 
   JOINERY_HOST_DEVICE detail::Field field(std::size_t row) const {
@@ -87,7 +97,8 @@ struct AnyColumn {
 
   std::string type_name() const {
     const std::string bits = std::to_string(8 * std::size_t{width});
-    const std::string name = type == Type::signed_integer     ? "int" + bits
+    const std::string name = logical_type[0] != '\0'          ? std::string(logical_type.data())
+                             : type == Type::signed_integer   ? "int" + bits
                              : type == Type::unsigned_integer ? "uint" + bits
                              : type == Type::floating         ? "float" + bits
                              : type == Type::boolean          ? "bool"
@@ -104,9 +115,16 @@ struct AnyColumn {
     return index;
   }
 
+  // Arrow does not promise that offsets are aligned.
+  JOINERY_HOST_DEVICE StringRef between_offsets(std::size_t offset_width, std::size_t index) const {
+    const detail::Words<2> offsets{
+        {detail::word_at(values, offset_width, index), detail::word_at(values, offset_width, index + 1)}};
+    return detail::string_at(offsets.words, 0, bytes);
+  }
+
   JOINERY_HOST_DEVICE StringRef bytes_at(std::size_t index) const {
-    if (layout == Layout::offsets32) return detail::string_at(static_cast<const std::uint32_t*>(values), index, bytes);
-    if (layout == Layout::offsets64) return detail::string_at(static_cast<const std::uint64_t*>(values), index, bytes);
+    if (layout == Layout::offsets32) return between_offsets(4, index);
+    if (layout == Layout::offsets64) return between_offsets(8, index);
     if (layout == Layout::array) return {static_cast<const char*>(values) + index * width, width};
     const char* const view = static_cast<const char*>(values) + index * 16;
     const std::size_t size = detail::load<std::uint32_t>(view);

@@ -129,7 +129,7 @@ class RowColumn {
     for (const AnyColumn* field = fields_; field != fields_ + field_count_; ++field) {
       if (field->nulls_equal || !field->may_have_nulls()) continue;
       if (field->index_width == 0) {
-        bits &= field->validity.valid_bits(first, count);
+        bits &= field->validity.valid_bits(first, count) & field->parent_validity.valid_bits(first, count);
         continue;
       }
       for (std::size_t i = 0; i < count; ++i) bits &= ~(std::uint64_t{field->is_null(first + i)} << i);
@@ -180,7 +180,8 @@ inline void check_same_types(std::span<const AnyColumn> build, std::span<const A
   for (std::size_t i = 0; i < build.size(); ++i) {
     const AnyColumn& a = build[i];
     const AnyColumn& b = other[i];
-    if (a.type == b.type && a.width == b.width && a.nulls_equal == b.nulls_equal) continue;
+    const bool is_same_type = a.type == b.type && a.width == b.width && a.logical_type == b.logical_type;
+    if (is_same_type && a.nulls_equal == b.nulls_equal) continue;
     throw std::invalid_argument("joinery: key column " + std::to_string(i) + " is " + a.type_name() +
                                 " on the build side, but " + b.type_name() + " in " + side);
   }

@@ -1,32 +1,12 @@
-// Compiles a kernel once for each instruction set, and picks one at run time.
-//
-// Kernels are plain C++ whose vector parts are loops of `lanes` steps, which GCC and Clang vectorise
-// from -O2 up. So there is one source for every processor, and nothing depends on the -m flags.
+// Compiles a kernel once for each instruction set, and picks one at run time. A kernel is one source
+// for every processor, written over Lanes, so nothing depends on the -m flags of a build.
 #pragma once
 
-#include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 
-// Marks all that a kernel calls: a function that is not inlined keeps the build's own instruction set.
-#if defined(__OPTIMIZE__)
-#define JOINERY_INLINE __attribute__((always_inline))
-#else
-#define JOINERY_INLINE
-#endif
-
-#define JOINERY_PRAGMA(text) _Pragma(#text)
-#if defined(__NVCC__)
-#define JOINERY_UNROLL(count)
-#define JOINERY_VECTOR_LOOP
-#elif defined(__clang__)
-#define JOINERY_UNROLL(count) JOINERY_PRAGMA(unroll count)
-#define JOINERY_VECTOR_LOOP
-#else
-#define JOINERY_UNROLL(count) JOINERY_PRAGMA(GCC unroll count)
-// GCC vectorises a short loop only if it has not unrolled it first, and knows that its arrays are distinct.
-#define JOINERY_VECTOR_LOOP _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
-#endif
+#include <joinery/host/lanes.hpp>
 
 namespace joinery {
 
@@ -45,33 +25,42 @@ inline InstructionSet best_instruction_set() {
 
 namespace detail {
 
-// The 32-bit lanes of the widest vector.
-inline constexpr std::size_t lanes = 16;
+template <std::size_t width, class Kernel>
+JOINERY_INLINE inline void call_kernel(const Kernel kernel) {  // a copy, which the kernel's stores cannot alias
+  if constexpr (std::invocable<const Kernel&>) {
+    kernel();
+  } else {
+    kernel(Lanes<width>{});
+  }
+}
 
 #if defined(__x86_64__)
 template <class Kernel>
 [[gnu::target("avx2,bmi,bmi2,popcnt"), gnu::noinline]] void run_avx2(const Kernel& kernel) {
-  kernel();
+  call_kernel<8>(kernel);
 }
 
 template <class Kernel>
 [[gnu::target("avx512f,avx512bw,avx512dq,avx512vl,bmi,bmi2,popcnt"), gnu::noinline]] void run_avx512(
     const Kernel& kernel) {
-  kernel();
+  call_kernel<16>(kernel);
 }
 #endif
 
 template <class Kernel>
 [[gnu::noinline]] void run_portable(const Kernel& kernel) {
-  kernel();
+  call_kernel<4>(kernel);
 }
 
-// The processor must support the set.
+// Calls kernel(Lanes<width>{}) for a set that the processor has. A kernel that takes no Lanes gains
+// too little from AVX-512 to be compiled a third time.
 template <class Kernel>
 void run_kernel([[maybe_unused]] InstructionSet set, const Kernel& kernel) {
 #if defined(__x86_64__)
-  if (set == InstructionSet::avx512) return run_avx512(kernel);
-  if (set == InstructionSet::avx2) return run_avx2(kernel);
+  if constexpr (!std::invocable<const Kernel&>) {
+    if (set == InstructionSet::avx512) return run_avx512(kernel);
+  }
+  if (set != InstructionSet::portable) return run_avx2(kernel);
 #endif
   run_portable(kernel);
 }

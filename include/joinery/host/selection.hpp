@@ -9,6 +9,10 @@
 #include <cstdint>
 #include <cstring>
 
+#if defined(__x86_64__)
+#include <emmintrin.h>
+#endif
+
 #include <joinery/core/config.hpp>
 #include <joinery/core/validity.hpp>
 #include <joinery/host/instruction_set.hpp>
@@ -62,19 +66,29 @@ inline std::size_t select_bits(const BatchBits& bits, std::size_t count, bool wa
   return selected;
 }
 
-// The same for flags.
+// Packs 64 flags into a word.
+JOINERY_INLINE inline std::uint64_t flags_to_bits(const std::uint8_t* flags) {
+  std::uint64_t word = 0;
+#if defined(__x86_64__)
+  JOINERY_UNROLL(4)
+  for (std::size_t part = 0; part < 64; part += 16) {
+    word |= static_cast<std::uint64_t>(_mm_movemask_epi8(_mm_slli_epi16(load<__m128i>(flags + part), 7))) << part;
+  }
+#else
+  JOINERY_UNROLL(8)
+  for (std::size_t part = 0; part < 64; part += 8) {
+    // The multiplication gathers the low bits of eight bytes in the top one.
+    word |= load<std::uint64_t>(flags + part) * 0x0102'0408'1020'4080 >> 56 << part;
+  }
+#endif
+  return word;
+}
+
+// As select_bits(), for flags.
 inline std::size_t select_flags(Flags& flags, std::size_t count, bool wanted, Selection& selection) {
   std::memset(&flags[count], 0, 64);
   BatchBits bits;
-  for (std::size_t first = 0; first < count; first += 64) {
-    std::uint64_t word = 0;
-    JOINERY_UNROLL(8)
-    for (std::size_t part = 0; part < 8; ++part) {
-      // The multiplication gathers the low bits of eight bytes in the top one.
-      word |= load<std::uint64_t>(&flags[first + 8 * part]) * 0x0102'0408'1020'4080 >> 56 << 8 * part;
-    }
-    bits[first / 64] = word;
-  }
+  for (std::size_t first = 0; first < count; first += 64) bits[first / 64] = flags_to_bits(&flags[first]);
   return select_bits(bits, count, wanted, selection);
 }
 
@@ -110,6 +124,7 @@ JOINERY_INLINE inline void for_each_index(const Index* indices, std::size_t coun
 JOINERY_INLINE inline void select_all(std::size_t count, Selection& selection) {
   using Eight = std::uint16_t __attribute__((vector_size(16)));
   Eight indices{0, 1, 2, 3, 4, 5, 6, 7};
+  JOINERY_UNROLL(4)
   for (std::size_t first = 0; first < count; first += 8, indices += 8) store(&selection[first], indices);
 }
 

@@ -1,15 +1,22 @@
 // Searches a hashed table for a batch of keys, in stages that do not branch on the data.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
-#include <joinery/unchained/key_batch.hpp>
+#include <joinery/unchained/lead_vectors.hpp>
 #include <joinery/unchained/matches.hpp>
 #include <joinery/unchained/view.hpp>
 
 namespace joinery::detail {
+
+// What earlier batches have shown about a probe.
+struct SearchPlan {
+  bool expects_hits = false;
+  const std::uint16_t* tags = nullptr;  // a copy of the directory's tags alone, if there is one
+};
 
 // Finds each key's entry by its lead. With `reads_payloads`, which is for unique keys that lead
 // small payloads, the result is the payload itself. Otherwise it is the entry's pointer.
@@ -21,122 +28,118 @@ class HashedSearch {
  public:
   using Result = std::conditional_t<reads_payloads, typename Found::Single, std::uint64_t>;
 
-  JOINERY_INLINE HashedSearch(const SearchedTable<Format>& table, const KeyBatch<Format>& batch)
-      : policy_(table.policy),
-        slots_(table.layout.slots),
-        directory_(table.layout.directory),
-        entries_{table.layout.tuples},
-        leads_(batch.leads.data()),
-        upcoming_(batch.upcoming),
-        count_(batch.size),
-        prefetches_(table.layout.searched_bytes() > cached_table_bytes),
-        compares_two_(reads_payloads && table.layout.keys > slots_.words() / 3) {}
-
-  // Returns the number of keys found, and whether that is all of them in their order.
-  JOINERY_INLINE std::size_t run(bool expects_hits, Selection& keys, Result* results, bool& in_order) const {
-    BatchArray<std::uint32_t> words;
+  // Returns the number of keys found. If that is all of them, they are in order.
+  static std::size_t run(InstructionSet set, const SearchedTable<Format>& table, const KeyBatch<Format>& batch,
+                         SearchPlan plan, Selection& keys, Result* results) {
+    const HashedSearch search(table, batch);
+    const Hashes hashes(set, table.policy, std::type_identity<Format>{}, batch.leads.data(), batch.size,
+                        table.layout.slots, !plan.expects_hits);
+    const std::uint32_t* const words = hashes.words.data();
     Flags flags;
-    std::size_t candidates = count_;
-    if (expects_hits) {
-      compare_all(words.data(), flags.data(), results);
+    std::size_t candidates = batch.size;
+    if (plan.expects_hits) {
+      search.compares_two_ ? search.template compare_all<reads_payloads>(words, flags.data(), results)
+                           : search.template compare_all<false>(words, flags.data(), results);
       select_all(candidates, keys);
     } else {
-      filter(words.data(), flags.data());
-      candidates = select_flags(flags, count_, true, keys);
-      compare_candidates(words.data(), keys, candidates, flags.data(), results);
+      plan.tags != nullptr ? search.filter(plan.tags, hashes, flags.data())
+                           : search.filter(search.directory_, hashes, flags.data());
+      candidates = select_flags(flags, batch.size, true, keys);
+      search.compare_candidates(words, keys, candidates, flags.data(), results);
     }
-    const std::size_t found = search_further(words.data(), flags, keys, candidates, results);
-    in_order = found == count_;
-    return found;
+    return search.search_further(words, flags, keys, candidates, results);
   }
 
  private:
+  HashedSearch(const SearchedTable<Format>& table, const KeyBatch<Format>& batch)
+      : directory_(table.layout.directory),
+        entries_{table.layout.tuples},
+        leads_(batch.leads.data()),
+        lookahead_(batch.lookahead),
+        count_(batch.size),
+        prefetches_(table.layout.searched_bytes() > cached_table_bytes),
+        compares_two_(reads_payloads && table.layout.keys > table.layout.words() / 3) {}
+
   JOINERY_INLINE Lead lead(std::size_t key) const { return Leads<Lead>::at(leads_, key); }
 
   template <class Step>
   JOINERY_INLINE void for_group(std::size_t first, const Step& step) const {
     if (first >= count_) return;  // which includes a position that has wrapped below 0
-    JOINERY_UNROLL(8)
+    JOINERY_UNROLL(16)
     for (std::size_t lane = 0; lane < lanes; ++lane) step(first + lane);
   }
 
-  template <bool with_tags>
-  JOINERY_INLINE void hash_group(std::size_t first, std::uint32_t* words, std::uint32_t* tag_indices) const {
-    if (first >= count_) return;
-    for (std::size_t at = 0; at < lanes * sizeof(Lead); at += cache_line)
-      prefetch(upcoming_, first * sizeof(Lead) + at);
-    JOINERY_VECTOR_LOOP
-    for (std::size_t lane = 0; lane < lanes; ++lane) {
-      const std::uint64_t hash = Format::hash_of(policy_, lead(first + lane));
-      words[first + lane] = slots_.word_index(hash);
-      if constexpr (with_tags) tag_indices[first + lane] = low_half(hash) >> (32 - tag_index_bits);
-    }
-  }
-
-  JOINERY_INLINE void prefetch_entry(std::uint64_t word) const {
-    constexpr std::size_t last_byte = reads_payloads ? 2 * Format::tuple_size - 1 : Format::key_size + 3;
+  JOINERY_INLINE void prefetch_entry(std::uint64_t word, std::size_t last_byte) const {
     prefetch(entries_.tuples, offset_of(pointer_of(word)));
     prefetch(entries_.tuples, offset_of(pointer_of(word)) + last_byte);
   }
 
-  // Compares a slot's first entry, and says whether it differs. Reading on into the next slot is
-  // harmless among unique keys: whatever matches there is a tuple of the table.
+  // Compares a slot's first entry or two, and says whether they differ. Reading on into the next slot
+  // is harmless among unique keys: whatever matches there is a tuple of the table.
   template <bool two>
   JOINERY_INLINE bool differs(std::uint64_t word, const Lead& wanted, Result& result) const {
     const std::byte* entry = entries_.key(pointer_of(word));
-    if constexpr (reads_payloads) {
-      if constexpr (two) entry += load<Lead>(entry) == wanted ? 0 : Format::tuple_size;
+    const bool is_first = load<Lead>(entry) == wanted;
+    if constexpr (!reads_payloads) {
+      const bool is_occupied = tags_of(word) != 0;
+      result = pointer_of(word);
+      return !(is_first & is_occupied);
+    } else if constexpr (two) {
+      std::size_t step = std::size_t{is_first} - 1;
+      asm("" : "+r"(step));  // or the compiler turns the mask into a branch
+      entry += step & Format::tuple_size;
       result = load<Result>(entry + Format::key_size);
       return !(load<Lead>(entry) == wanted);
     } else {
-      result = pointer_of(word);
-      const bool is_same = load<Lead>(entry) == wanted;
-      const bool is_occupied = tags_of(word) != 0;
-      return !(is_same & is_occupied);
+      result = load<Result>(entry + Format::key_size);
+      return !is_first;
     }
   }
 
   // Where most keys hit, the tags would only cost time. The stages trail each other in one loop,
   // so that the memory system is never idle.
-  JOINERY_INLINE void compare_all(std::uint32_t* words, std::uint8_t* differ, Result* results) const {
-    const std::size_t lag = lanes + (prefetches_ ? 2 * prefetch_distance : 0);
-    for (std::size_t first = 0; first < count_ + lag; first += lanes) {
-      hash_group<false>(first, words, nullptr);
-      if (prefetches_) {
-        for_group(first - lanes, [&](std::size_t i) JOINERY_INLINE { prefetch(directory_ + words[i]); });
-        for_group(first - lanes - prefetch_distance,
-                  [&](std::size_t i) JOINERY_INLINE { prefetch_entry(directory_[words[i]]); });
-      }
-      const auto compare = [&](auto two) JOINERY_INLINE {
-        for_group(first - lag, [&](std::size_t i) JOINERY_INLINE {
-          differ[i] = differs<decltype(two)::value>(directory_[words[i]], lead(i), results[i]);
+  template <bool two>
+  [[gnu::noinline]] void compare_all(const std::uint32_t* words, std::uint8_t* differ, Result* results) const {
+    constexpr std::size_t last_byte = two ? 2 * Format::tuple_size - 1 : Format::key_size + 3;
+    const HashedSearch self = *this;  // a copy that the stores below cannot alias
+    const std::size_t lag = prefetches_ ? 2 * prefetch_distance : 0;
+    for (std::size_t first = 0; first < self.count_ + lag; first += lanes) {
+      if (first < self.count_) lookahead_.prefetch_group(first);
+      if (lag != 0) {
+        self.for_group(first, [&](std::size_t i) JOINERY_INLINE { prefetch(self.directory_ + words[i]); });
+        self.for_group(first - prefetch_distance, [&](std::size_t i) JOINERY_INLINE {
+          self.prefetch_entry(self.directory_[words[i]], last_byte);
         });
-      };
-      compares_two_ ? compare(std::bool_constant<reads_payloads>{}) : compare(std::false_type{});
-    }
-  }
-
-  JOINERY_INLINE void filter(std::uint32_t* words, std::uint8_t* passes) const {
-    BatchArray<std::uint32_t> tag_indices;
-    const std::size_t lag = lanes + (prefetches_ ? prefetch_distance : 0);
-    for (std::size_t first = 0; first < count_ + lag; first += lanes) {
-      hash_group<true>(first, words, tag_indices.data());
-      if (prefetches_) for_group(first - lanes, [&](std::size_t i) JOINERY_INLINE { prefetch(directory_ + words[i]); });
-      for_group(first - lag, [&](std::size_t i) JOINERY_INLINE {
-        passes[i] = tag_passes(directory_[words[i]], tag_pattern(tag_indices[i]));
+      }
+      self.for_group(first - lag, [&](std::size_t i) JOINERY_INLINE {
+        differ[i] = self.template differs<two>(self.directory_[words[i]], self.lead(i), results[i]);
       });
     }
   }
 
-  JOINERY_INLINE void compare_candidates(const std::uint32_t* words, const Selection& keys, std::size_t candidates,
-                                         std::uint8_t* differ, Result* results) const {
+  // The slots are the directory's words, or their tags alone.
+  template <class Slot>
+  [[gnu::noinline]] void filter(const Slot* slots, const Hashes& hashes, std::uint8_t* passes) const {
+    const std::size_t lag = prefetches_ ? prefetch_distance : 0;
+    for (std::size_t first = 0; first < count_ + lag; first += lanes) {
+      if (first < count_) lookahead_.prefetch_group(first);
+      if (lag != 0) for_group(first, [&](std::size_t i) JOINERY_INLINE { prefetch(slots + hashes.words[i]); });
+      for_group(first - lag,
+                [&](std::size_t i) JOINERY_INLINE { passes[i] = tag_passes(slots[hashes.words[i]], hashes.tag(i)); });
+    }
+  }
+
+  void compare_candidates(const std::uint32_t* words, const Selection& keys, std::size_t candidates,
+                          std::uint8_t* differ, Result* results) const {
+    const HashedSearch self = *this;
     BatchArray<std::uint64_t> slot_words;
     const auto read_word = [&](std::size_t i) JOINERY_INLINE {
-      slot_words[i] = directory_[words[keys[i]]];
-      if (prefetches_) prefetch_entry(slot_words[i]);
+      slot_words[i] = self.directory_[words[keys[i]]];
+      self.prefetch_entry(slot_words[i], Format::key_size + 3);
     };
-    const auto compare = [&](std::size_t i)
-                             JOINERY_INLINE { differ[i] = differs<false>(slot_words[i], lead(keys[i]), results[i]); };
+    const auto compare = [&](std::size_t i) JOINERY_INLINE {
+      differ[i] = self.template differs<false>(slot_words[i], self.lead(keys[i]), results[i]);
+    };
     const std::size_t lag = std::min(candidates, prefetch_distance);
     for (std::size_t i = 0; i < lag; ++i) read_word(i);
     JOINERY_UNROLL(2)
@@ -148,27 +151,30 @@ class HashedSearch {
   }
 
   // Walks the slots whose first entry differed, and drops the candidates that are not there.
-  JOINERY_INLINE std::size_t search_further(const std::uint32_t* words, Flags& differ, Selection& keys,
-                                            std::size_t candidates, Result* results) const {
+  std::size_t search_further(const std::uint32_t* words, Flags& differ, Selection& keys, std::size_t candidates,
+                             Result* results) const {
+    const Entries<Format> entries = entries_;
+    const auto after = [entries](std::uint64_t word) {
+      return reads_payloads ? pointer_of(word) + 2 * Format::tuple_size : entries.next(pointer_of(word));
+    };
     Selection open;
     const std::size_t open_count = select_flags(differ, candidates, true, open);
-    for (std::size_t i = open_count; prefetches_ && i-- > 0;) {
-      const std::uint64_t* const word = directory_ + words[keys[open[i]]];
-      prefetch(word + 1);
-      prefetch(entries_.tuples, offset_of(entries_.next(pointer_of(*word))) + Format::key_size);
+    BatchArray<const std::uint64_t*> open_words;
+    for (std::size_t i = open_count; i-- > 0;) {
+      open_words[i] = directory_ + words[keys[open[i]]];
+      prefetch(open_words[i] + 1);
+      prefetch(entries.tuples, offset_of(after(*open_words[i])) + Format::key_size);
     }
     for (std::size_t i = open_count; i-- > 0;) {
       const std::size_t candidate = open[i];
       const Lead wanted = lead(keys[candidate]);
-      const std::uint64_t* const word = directory_ + words[keys[candidate]];
-      std::uint64_t pointer = entries_.next(pointer_of(*word));
-      if (!entries_.seek(pointer, word,
-                         [&](const std::byte* entry) JOINERY_INLINE { return load<Lead>(entry) == wanted; })) {
+      std::uint64_t pointer = after(*open_words[i]);
+      if (!entries.seek(pointer, open_words[i], [&](const std::byte* entry) { return load<Lead>(entry) == wanted; })) {
         --candidates;
         keys[candidate] = keys[candidates];
         results[candidate] = results[candidates];
       } else if constexpr (reads_payloads) {
-        results[candidate] = load<Result>(entries_.key(pointer) + Format::key_size);
+        results[candidate] = load<Result>(entries.key(pointer) + Format::key_size);
       } else {
         results[candidate] = pointer;
       }
@@ -176,12 +182,10 @@ class HashedSearch {
     return candidates;
   }
 
-  typename Format::Policy policy_;
-  HashedSlots slots_;
   const std::uint64_t* directory_;
   Entries<Format> entries_;
   const std::byte* leads_;
-  const void* upcoming_;
+  Lookahead lookahead_;
   std::size_t count_;
   bool prefetches_;
   bool compares_two_;  // in a full directory a quarter of the keys are not first in their slot
@@ -218,25 +222,21 @@ std::size_t confirm_keys(const SearchedTable<Format>& table, const KeyBatch<Form
 
 template <class Format>
 void search_hashed(InstructionSet set, const SearchedTable<Format>& table, const KeyBatch<Format>& batch,
-                   bool expects_hits, Matches<Format::payload_size>& found) {
+                   SearchPlan plan, Matches<Format::payload_size>& found) {
   using Found = Matches<Format::payload_size>;
   const bool has_runs = table.layout.has_runs();
   if constexpr (Format::key_leads && Found::holds_payloads) {
     if (!has_runs) {
-      return run_kernel(set, [&]() JOINERY_INLINE {
-        found.single_count = HashedSearch<Format, true>(table, batch)
-                                 .run(expects_hits, found.single_keys, found.singles.data(), found.every_key_is_single);
-      });
+      found.single_count =
+          HashedSearch<Format, true>::run(set, table, batch, plan, found.single_keys, found.singles.data());
+      found.every_key_is_single = found.single_count == batch.size;
+      return;
     }
   }
 
   BatchArray<std::uint64_t> pointers;
   Selection& keys = has_runs ? found.run_keys : found.single_keys;
-  std::size_t count = 0;
-  bool in_order = false;
-  run_kernel(set, [&]() JOINERY_INLINE {
-    count = HashedSearch<Format, false>(table, batch).run(expects_hits, keys, pointers.data(), in_order);
-  });
+  std::size_t count = HashedSearch<Format, false>::run(set, table, batch, plan, keys, pointers.data());
   if constexpr (!Format::key_leads) count = confirm_keys(table, batch, keys, pointers.data(), count);
 
   const Entries<Format> entries{table.layout.tuples};

@@ -47,6 +47,31 @@ class Leads {
   BatchArray<Lead> copies_;
 };
 
+// Memory that later batches will read in sequence. A search prefetches some with each group of keys,
+// so that it arrives while the search computes.
+struct Lookahead {
+  struct Stream {
+    const void* base = nullptr;
+    std::size_t offset = 0;
+    std::size_t bytes_per_key = 0;
+
+    JOINERY_INLINE void prefetch_group(std::size_t first) const {
+      const std::size_t end = offset + (first + lanes) * bytes_per_key;
+      for (std::size_t at = round_up(end - lanes * bytes_per_key, cache_line); at < end; at += cache_line)
+        prefetch(base, at);
+    }
+  };
+
+  Stream keys, directory, tuples;
+
+  JOINERY_INLINE void prefetch_group(std::size_t first) const {
+    keys.prefetch_group(first);
+    if (directory.base == nullptr) return;
+    directory.prefetch_group(first);
+    tuples.prefetch_group(first);
+  }
+};
+
 // Packs run-time columns one after another, which is several times faster than row by row.
 template <class Packed>
 void pack_window(const RowColumn<Packed>& column, std::size_t first, std::size_t count, Packed* keys) {
@@ -87,7 +112,7 @@ struct KeyBatch {
 
   Leads<Lead> leads;
   Uninitialized<typename Format::Normal, Format::key_leads ? 1 : batch_rows> normals;
-  const void* upcoming = nullptr;  // the memory that the next window is likely to read
+  Lookahead lookahead;
 
   // Set where size < window.
   BatchBits valid;
@@ -122,10 +147,10 @@ struct KeyBatch {
   template <Column Keys>
   void read_keys(const Policy& policy, const Keys column, std::size_t from) {
     Lead* const copies = leads.copies();
-    upcoming = copies;
+    lookahead = {};
     if constexpr (is_instance<Keys, KeyColumn> && Format::key_leads) {
       using Key = typename Keys::key_type;
-      upcoming = column.keys() + from + window;
+      lookahead.keys = {column.keys() + from + window, 0, sizeof(Key)};
       if constexpr (sizeof(Key) == sizeof(Lead) && (NarrowInteger<Key> || WideInteger<Key>)) {
         if (size == window) return leads.assign(column.keys() + from, size);
       }

@@ -33,7 +33,7 @@
 namespace joinery::detail {
 
 inline constexpr unsigned tag_bits = 16;
-inline constexpr std::size_t keys_per_range_slot = tag_bits;
+inline constexpr std::uint32_t keys_per_range_slot = tag_bits;
 
 JOINERY_INLINE constexpr std::uint64_t pointer_of(std::uint64_t word) { return word >> tag_bits; }
 JOINERY_INLINE constexpr std::uint16_t tags_of(std::uint64_t word) { return static_cast<std::uint16_t>(word); }
@@ -67,9 +67,17 @@ struct HashedSlots {
   std::size_t words_per_partition() const { return (std::size_t{1} << (slot_bits - partition_bits)) + 1; }
   std::size_t words() const { return partitions() * words_per_partition(); }
 
+  // For one code, or a vector of them.
+  template <class Codes>
+  JOINERY_INLINE void code_to_word_index(Codes& codes) const {
+    codes >>= 32 - slot_bits;
+    codes += codes >> (slot_bits - partition_bits);
+  }
+
   JOINERY_INLINE std::uint32_t word_index(std::uint64_t hash) const {
-    const std::uint32_t slot = code_of(hash) >> (32 - slot_bits);
-    return slot + (slot >> (slot_bits - partition_bits));
+    std::uint32_t index = code_of(hash);
+    code_to_word_index(index);
+    return index;
   }
 };
 
@@ -130,8 +138,9 @@ struct Entries {
   }
 
   JOINERY_INLINE Run run(std::uint64_t pointer) const {
-    const std::uint64_t after_key = offset_of(pointer) + Format::key_size;
-    return is_run(pointer) ? Run{after_key + sizeof(RunHeader), header(pointer) / 2} : Run{after_key, 1};
+    const std::uint32_t run_mask = 0 - low_half(pointer & 1);  // singles and runs come in no order to predict
+    return {offset_of(pointer) + Format::key_size + (run_mask & sizeof(RunHeader)),
+            ((header(pointer) / 2 - 1) & run_mask) + 1};
   }
 
   JOINERY_INLINE std::uint64_t next(std::uint64_t pointer) const {

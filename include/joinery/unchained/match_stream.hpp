@@ -31,7 +31,7 @@ class MatchStream {
   bool has_pairs() const { return !writer_.done(found_); }
 
   // Whether the next advance() allocates. If that fails, nothing has changed and it can be repeated.
-  bool allocates_next() const { return wants_partitions_ && !partitions_.is_allocated(); }
+  bool allocates_next() const { return wants_tags_ || (wants_partitions_ && !partitions_.is_allocated()); }
 
   // Makes the next batch current. It may hold no keys, and only null rows or nothing at all.
   template <Column Keys>
@@ -42,6 +42,7 @@ class MatchStream {
       if (stage_ == Stage::draining) return take_partitioned_batch();
       if (stage_ == Stage::direct && wants_partitions_) start_partitioning();
     }
+    if (wants_tags_) copy_tags();
     // A short first batch shows what the keys are like before many have gone the wrong way.
     const std::size_t left = unread_.end - unread_.begin;
     batch_.read(table_.policy, column, unread_.begin, std::min(left, batches_ == 0 && left > 128 ? 64 : batch_rows));
@@ -82,7 +83,7 @@ class MatchStream {
   void skip_run_if(const Flags& flagged) { writer_.skip_run_if(found_, flagged); }
 
  private:
-  static constexpr bool can_partition = Format::key_leads && Format::lead_size <= 8;
+  static constexpr bool can_partition = ProbePartitions<Format>::is_possible;
   enum class Stage : std::uint8_t { direct, filling, draining };
 
   std::size_t write(Labels labels, std::uint32_t* rows, void* payloads, std::size_t room) {
@@ -91,7 +92,6 @@ class MatchStream {
   }
 
   void list_positions() {
-    if (batch_.size == batch_.window) select_all(batch_.size, batch_.offsets);
     Labels{nullptr, low_half(batch_.first)}.write(batch_.offsets.data(), batch_.size, positions_.data());
   }
 
@@ -100,7 +100,7 @@ class MatchStream {
     if (batch_.size == 0) return;
     bool is_scattered = true;
     if (table_.layout.mapping == Mapping::hashed) {
-      search_hashed(options_.instruction_set, table_, batch_, expects_hits_, found_);
+      search_hashed(options_.instruction_set, table_, batch_, {expects_hits_, tags_.data()}, found_);
     } else if constexpr (Format::Policy::is_integer) {
       if (table_.layout.mapping == Mapping::empty) return;
       search_by_range(options_.instruction_set, table_, batch_, reads_payloads_, found_);
@@ -111,6 +111,22 @@ class MatchStream {
     expects_hits_ = found_.key_count() * 4 >= batch_.size * 3;
     // Partitioning costs about as much as one line from memory, so it pays where a key touches two.
     wants_partitions_ = can_partition && may_partition_ && expects_hits_ && is_scattered && batches_ > 1;
+    wants_tags_ = found_.key_count() * 8 <= batch_.size && batches_ > 1 && tags_.size() == 0 && is_worth_copying_tags();
+  }
+
+  // A selective probe reads little but tags, and without their pointers four times as many stay in cache.
+  bool is_worth_copying_tags() const {
+    const std::size_t words = table_.layout.mapping == Mapping::hashed ? table_.layout.words() : 0;
+    return words * sizeof(std::uint64_t) > 4 * cached_table_bytes && unread_.end - unread_.begin >= words &&
+           words * sizeof(std::uint16_t) <= options_.probe_scratch_bytes;
+  }
+
+  void copy_tags() {
+    tags_ = Buffer<std::uint16_t>(table_.layout.words(), options_.memory);
+    for_each_row(tags_.size(), [tags = tags_.data(), words = table_.layout.directory](std::size_t i) {
+      tags[i] = tags_of(words[i]);
+    });
+    wants_tags_ = false;
   }
 
   void start_partitioning() {
@@ -124,8 +140,7 @@ class MatchStream {
   }
 
   void partition_batch() {
-    if (!has_positions_) list_positions();
-    partitions_.add(options_.instruction_set, table_, batch_, positions_.data());
+    partitions_.add(options_.instruction_set, table_, batch_, labels());
     key_count_ = 0;
     if (!partitions_.is_full() && unread_.begin < unread_.end) return;
     may_partition_ = !partitions_.is_skewed();
@@ -133,7 +148,7 @@ class MatchStream {
   }
 
   void take_partitioned_batch() {
-    if (!partitions_.take(batch_, positions_.data())) {
+    if (!partitions_.take(table_.layout, batch_, positions_.data())) {
       batch_.size = batch_.window = 0;
       stage_ = Stage::direct;
     }
@@ -153,6 +168,8 @@ class MatchStream {
   bool wants_partitions_ = false;
   Stage stage_ = Stage::direct;
   ProbePartitions<Format> partitions_;
+  bool wants_tags_ = false;
+  Buffer<std::uint16_t> tags_;
 
   KeyBatch<Format> batch_;
   std::size_t key_count_ = 0;

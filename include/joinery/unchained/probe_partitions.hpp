@@ -7,7 +7,8 @@
 #include <cstdint>
 
 #include <joinery/host/options.hpp>
-#include <joinery/unchained/key_batch.hpp>
+#include <joinery/unchained/lead_vectors.hpp>
+#include <joinery/unchained/matches.hpp>
 #include <joinery/unchained/view.hpp>
 
 namespace joinery::detail {
@@ -19,23 +20,24 @@ class ProbePartitions {
   static constexpr std::size_t row_size = sizeof(Lead) + sizeof(std::uint32_t);
 
  public:
+  static constexpr bool is_possible = Format::key_leads && Word<Lead>;
+
   // The rows to reorder at a time, or 0 if it would not pay. Each round reads the whole table once.
   static std::size_t round_rows(const Layout& layout, std::size_t probe_rows, const Options& options) {
     const std::size_t table_bytes = layout.searched_bytes();
-    if (!Format::key_leads || sizeof(Lead) > 8 || table_bytes < smallest_table) return 0;
     const std::size_t most = std::min(options.probe_scratch_bytes, table_bytes / 2) / row_size * 7 / 8;
-    const std::size_t rows = most == 0 ? 0 : ceil_div(probe_rows, std::max<std::size_t>(1, ceil_div(probe_rows, most)));
-    return rows >= table_bytes / cache_line / 2 ? rows : 0;
+    if (!is_possible || table_bytes < smallest_table || most == 0 || probe_rows == 0) return 0;
+    const std::size_t rows = ceil_div(probe_rows, ceil_div(probe_rows, most));
+    return rows >= table_bytes / cache_line ? rows : 0;
   }
 
   ProbePartitions() = default;
   ProbePartitions(const Layout& layout, std::size_t rows, std::pmr::memory_resource* memory) : sizes_(memory) {
-    const std::size_t wanted = std::min(std::bit_ceil(layout.searched_bytes() / part_bytes), most_partitions);
-    sizes_.assign(wanted, 0);
+    const std::size_t count = std::min(std::bit_ceil(layout.searched_bytes() / part_bytes), most_parts);
+    sizes_.assign(count, 0);
     // An odd number of lines apart, so that the partitions' ends do not compete for one cache set.
-    capacity_ =
-        (ceil_div(rows + rows / 16, wanted * cache_line) + batch_rows / cache_line + 1) / 2 * 2 * cache_line + lanes;
-    rows_ = Buffer<std::byte>(wanted * capacity_ * row_size, memory);
+    capacity_ = round_up((rows + rows / 32) / count + 2 * batch_rows, 2 * lanes) + lanes;
+    rows_ = Buffer<std::byte>(count * capacity_ * row_size, memory);
   }
 
   bool is_allocated() const { return !sizes_.empty(); }
@@ -44,40 +46,36 @@ class ProbePartitions {
   // Keys that crowd into a few partitions are cached well enough as they come.
   bool is_skewed() const { return is_full_ && added_ < sizes_.size() * capacity_ / 4; }
 
-  void add(InstructionSet set, const SearchedTable<Format>& table, const KeyBatch<Format>& batch,
-           const std::uint32_t* positions) {
-    run_kernel(set, [&]() JOINERY_INLINE {
-      BatchArray<std::uint32_t> places;
-      choose_partitions(table, batch, places.data());
-      const std::size_t count = batch.size;
-      const std::size_t capacity = capacity_;
-      std::uint32_t* const sizes = sizes_.data();
-      std::uint32_t largest = 0;
-      for (std::size_t i = 0; i < count; ++i) {
-        const std::uint32_t size = sizes[places[i]]++;
-        largest = std::max(largest, size);
-        places[i] = low_half(places[i] * capacity) + size;
-      }
-      const std::byte* const leads = batch.leads.data();
-      std::byte* const rows = rows_.data();
-      const void* const upcoming = batch.upcoming;
-      for (std::size_t i = 0; i < count; ++i) {
-        std::byte* const row = rows + places[i] * row_size;
-        prefetch(row, 2 * cache_line);
-        prefetch(upcoming, i * sizeof(Lead));
-        store(row, Leads<Lead>::at(leads, i));
-        store(row + sizeof(Lead), positions[i]);
-      }
-      added_ += count;
-      is_full_ = largest + batch_rows >= capacity;
-    });
+  void add(InstructionSet set, const SearchedTable<Format>& table, const KeyBatch<Format>& batch, Labels labels) {
+    BatchArray<std::uint32_t> partitions;
+    choose_partitions(set, table, batch, partitions.data());
+    const auto scatter = [&](const auto position) {
+      for_each_index(
+          partitions.data(), batch.size,
+          [position, sizes = sizes_.data(), capacity = capacity_ * row_size, rows = rows_.data(),
+           leads = batch.leads.data(), next_keys = batch.lookahead.keys.base](std::size_t i, std::uint32_t partition) {
+            if (i % 4 == 0) prefetch(next_keys, i * sizeof(Lead));
+            std::byte* const row = rows + partition * capacity + sizes[partition]++ * row_size;
+            prefetch(row, 2 * cache_line);
+            store(row, Leads<Lead>::at(leads, i));
+            store(row + sizeof(Lead), position(i));
+          });
+    };
+    labels.positions != nullptr ? scatter([labels](std::size_t i) { return labels.positions[i]; })
+                                : scatter([labels](std::size_t i) { return labels.first + low_half(i); });
+    added_ += batch.size;
+    // No partition can fill before the room at the last look is used up.
+    if (added_ + batch_rows <= next_look_) return;
+    const std::size_t room = capacity_ - *std::max_element(sizes_.begin(), sizes_.end());
+    next_look_ = added_ + room;
+    is_full_ = room < batch_rows;
   }
 
   // Returns false, and is ready to be filled again, when no rows are left.
-  bool take(KeyBatch<Format>& batch, std::uint32_t* positions) {
+  bool take(const Layout& layout, KeyBatch<Format>& batch, std::uint32_t* positions) {
     for (; partition_ < sizes_.size() && taken_ == sizes_[partition_]; ++partition_) taken_ = sizes_[partition_] = 0;
     if (partition_ == sizes_.size()) {
-      partition_ = added_ = 0;
+      partition_ = added_ = next_look_ = 0;
       is_full_ = false;
       return false;
     }
@@ -91,7 +89,9 @@ class ProbePartitions {
     }
     batch.leads.seal(count);
     batch.size = batch.window = count;
-    batch.upcoming = rows + count * row_size;
+    batch.lookahead = {{rows, count * row_size, row_size},
+                       share_of_next_part(layout.directory, layout.words() * 8),
+                       share_of_next_part(layout.tuples, layout.tuple_bytes)};
     taken_ += count;
     return true;
   }
@@ -99,24 +99,34 @@ class ProbePartitions {
  private:
   static constexpr std::size_t smallest_table = std::size_t{24} << 20;
   static constexpr std::size_t part_bytes = std::size_t{512} << 10;
-  static constexpr std::size_t most_partitions = 256;
+  static constexpr std::size_t most_parts = 256;
 
-  JOINERY_INLINE void choose_partitions(const SearchedTable<Format>& table, const KeyBatch<Format>& batch,
-                                        std::uint32_t* partitions) const {
+  // While one partition is searched, the next one's part of an array is read in sequence, a share with each key.
+  Lookahead::Stream share_of_next_part(const void* array, std::size_t bytes) const {
+    const std::size_t part = bytes / sizes_.size();
+    const std::size_t per_key = std::min(ceil_div(part, sizes_[partition_]), cache_line);
+    return {array, (partition_ + 1) * part + taken_ * per_key, per_key};
+  }
+
+  void choose_partitions(InstructionSet set, const SearchedTable<Format>& table, const KeyBatch<Format>& batch,
+                         std::uint32_t* partitions) const {
     const std::byte* const leads = batch.leads.data();
     const auto bits = static_cast<unsigned>(std::countr_zero(sizes_.size()));
-    if constexpr (Format::Policy::is_integer) {
-      if (table.layout.mapping == Mapping::by_range) {
-        const KeyRange range = table.layout.range;
-        const std::uint32_t scale = low_half((std::uint64_t{1} << (32 + bits)) / (std::uint64_t{range.size} + 1));
-        return for_each_lane(batch.size, [&](std::size_t i) JOINERY_INLINE {
-          partitions[i] = high_half(std::uint64_t{range.offset(Leads<Lead>::at(leads, i))} * scale);
-        });
-      }
+    if (table.layout.mapping == Mapping::hashed) {
+      const Hashes hashes(set, table.policy, std::type_identity<Format>{}, leads, batch.size, {bits, 0}, false);
+      std::copy_n(hashes.words.data(), batch.size, partitions);
+      return;
     }
-    const auto policy = table.policy;
-    for_each_lane(batch.size, [&](std::size_t i) JOINERY_INLINE {
-      partitions[i] = code_of(Format::hash_of(policy, Leads<Lead>::at(leads, i))) >> (32 - bits);
+    // Stretches offsets over 32 bits, as codes are. Dropping their low bits first keeps the factor precise.
+    const KeyRange range = table.layout.range;
+    const auto dropped = static_cast<unsigned>(std::max(16 - std::countl_zero(range.size), 0));
+    const std::uint32_t stretch = no_row / ((range.size >> dropped) + 1);
+    run_kernel(set, [=, count = batch.size]<class L>(L) JOINERY_INLINE {
+      for (std::size_t first = 0; first < count; first += L::width) {
+        typename L::Vector offsets;
+        offset_leads<L, Lead>(range, leads, first, offsets);
+        L::store(partitions + first, (offsets >> dropped) * stretch >> (32 - bits));
+      }
     });
   }
 
@@ -124,6 +134,7 @@ class ProbePartitions {
   Vector<std::uint32_t> sizes_;
   std::size_t capacity_ = 0;
   std::size_t added_ = 0;
+  std::size_t next_look_ = 0;
   std::size_t partition_ = 0;
   std::size_t taken_ = 0;
   bool is_full_ = false;

@@ -70,7 +70,7 @@ class Groups {
   }
 
   void assign_ids(const BuildContext<Format>& context, const Rows<Format> rows, std::uint32_t* ids) {
-    const Hashes hashes(context, rows);
+    const Hashes hashes = hash_rows(context, rows, {}, true);
     Selection unknown;
     std::size_t unknown_count = rows.size;
     if (Format::key_leads && !groups_.empty()) {
@@ -79,7 +79,7 @@ class Groups {
       select_all(rows.size, unknown);
     }
     for (std::size_t i = 0; i < unknown_count; ++i)
-      ids[unknown[i]] = find_or_add(context, rows, unknown[i], hashes[unknown[i]]);
+      ids[unknown[i]] = find_or_add(context, rows, unknown[i], hashes.low_halves[unknown[i]]);
     for_each_index(ids, rows.size, [groups = groups_.data()](std::size_t, std::uint32_t id) { ++groups[id].rows; });
   }
 
@@ -100,15 +100,15 @@ class Groups {
   }
 
   std::uint32_t find_or_add(const BuildContext<Format>& context, const Rows<Format>& rows, std::size_t row,
-                            std::uint64_t hash) {
-    std::size_t cell = home(low_half(hash));
+                            std::uint32_t low_half_of_hash) {
+    std::size_t cell = home(low_half_of_hash);
     for (; cells_[cell] != empty; cell = (cell + 1) & (cells_.size() - 1)) {
       if (holds(context, groups_[cells_[cell]], rows, row)) return cells_[cell];
     }
     Group& group = groups_.emplace_back();
     store(group.key.data(), rows.lead(row));
     std::memcpy(group.key.data() + sizeof(Lead), rows.rest(row), Format::stored_size);
-    group.hash = hash;
+    group.hash = Format::hash_of(context.policy, rows.lead(row));
     group.rows = 0;
     return cells_[cell] = low_half(groups_.size() - 1);
   }

@@ -105,10 +105,7 @@ struct ByHash {
   unsigned bits;
 
   void operator()(const Rows<Format>& rows, std::uint32_t* partitions) const {
-    const Hashes hashes(*context, rows);
-    for_each_lane(rows.size, [&hashes, partitions, shift = 32 - bits](std::size_t i) {
-      partitions[i] = hashes.codes[i] >> shift;
-    });
+    std::copy_n(hash_rows(*context, rows, {bits, 0}, false).words.data(), rows.size, partitions);
   }
 };
 

@@ -9,7 +9,7 @@
 #include <span>
 
 #include <joinery/host/options.hpp>
-#include <joinery/unchained/key_batch.hpp>
+#include <joinery/unchained/lead_vectors.hpp>
 #include <joinery/unchained/tuple_format.hpp>
 
 namespace joinery::detail {
@@ -218,27 +218,17 @@ struct BuildContext {
   std::size_t workers() const { return worker_count(options.executor); }
 };
 
-// The two halves of a batch's hashes.
-struct Hashes {
-  BatchArray<std::uint32_t> codes;
-  BatchArray<std::uint32_t> low_halves;
-
-  template <class Format>
-  Hashes(const BuildContext<Format>& context, const Rows<Format>& rows) {
-    using Lead = typename Format::Lead;
-    Leads<Lead> scratch;
-    const std::byte* const leads = rows.packed_leads(scratch);
-    run_kernel(context.options.instruction_set, [&]() JOINERY_INLINE {
-      const auto policy = context.policy;
-      for_each_lane(rows.size, [policy, leads, this](std::size_t i) JOINERY_INLINE {
-        const std::uint64_t hash = Format::hash_of(policy, Leads<Lead>::at(leads, i));
-        codes[i] = high_half(hash);
-        low_halves[i] = low_half(hash);
-      });
-    });
-  }
-
-  std::uint64_t operator[](std::size_t row) const { return from_halves(low_halves[row], codes[row]); }
-};
+template <class Format>
+Hashes hash_rows(const BuildContext<Format>& context, const Rows<Format>& rows, HashedSlots slots,
+                 bool with_low_halves) {
+  Leads<typename Format::Lead> scratch;
+  return {context.options.instruction_set,
+          context.policy,
+          std::type_identity<Format>{},
+          rows.packed_leads(scratch),
+          rows.size,
+          slots,
+          with_low_halves};
+}
 
 }  // namespace joinery::detail

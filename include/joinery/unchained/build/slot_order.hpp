@@ -92,12 +92,10 @@ class SlotOrder {
     const std::size_t limit = std::min(Suspects::limit, total_rows(pieces) / 32 + 4);
     RowReader<Format> reader(pieces);
     for (Rows<Format> rows = reader.next(); rows.size != 0 && suspects.count <= limit; rows = reader.next()) {
-      Hashes hashes(context, rows);
-      for_each_lane(rows.size,
-                    [&hashes, slots = slots_](std::size_t row) { hashes.codes[row] = slots.word_index(hashes[row]); });
-      std::copy_n(hashes.codes.data(), rows.size, row_words);
+      const Hashes hashes = hash_rows(context, rows, slots_, true);
+      std::copy_n(hashes.words.data(), rows.size, row_words);
       for_each_index(row_words, rows.size, [&, directory = directory_](std::size_t row, std::uint32_t word) {
-        const std::uint16_t tag = tag_of(hashes.low_halves[row]);
+        const std::uint16_t tag = hashes.tag(row);
         if (tag_passes(directory[word], tag)) [[unlikely]]
           suspects.words[suspects.count++] = word;
         directory[word] = (directory[word] + word_step(Format::tuple_size)) | tag;

@@ -1,0 +1,109 @@
+// Vectors of 32-bit lanes, in the vector extension that GCC and Clang have for every processor.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+// Marks all that a kernel calls: a function that is not inlined keeps the build's own instruction set.
+#if defined(__OPTIMIZE__)
+#define JOINERY_INLINE __attribute__((always_inline))
+#else
+#define JOINERY_INLINE
+#endif
+
+#define JOINERY_PRAGMA(text) _Pragma(#text)
+#if defined(__NVCC__)
+#define JOINERY_UNROLL(count)
+#define JOINERY_VECTOR_LOOP
+#elif defined(__clang__)
+#define JOINERY_UNROLL(count) JOINERY_PRAGMA(unroll count)
+#define JOINERY_VECTOR_LOOP
+#else
+#define JOINERY_UNROLL(count) JOINERY_PRAGMA(GCC unroll count)
+// GCC vectorises a short loop only if it has not unrolled it first, and knows that its arrays are distinct.
+#define JOINERY_VECTOR_LOOP _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
+#endif
+
+namespace joinery::detail {
+
+// The lanes of the widest vector. Batches are padded to a multiple of it.
+inline constexpr std::size_t lanes = 16;
+
+template <std::size_t width>
+struct VectorOf;
+template <>
+struct VectorOf<4> {
+  using type = std::uint32_t __attribute__((vector_size(16)));
+};
+template <>
+struct VectorOf<8> {
+  using type = std::uint32_t __attribute__((vector_size(32)));
+};
+template <>
+struct VectorOf<16> {
+  using type = std::uint32_t __attribute__((vector_size(64)));
+};
+
+// Vectors are never passed or returned by value, because that convention depends on the -m flags.
+template <std::size_t lane_count>
+struct Lanes {
+  static constexpr std::size_t width = lane_count;
+  using Vector = typename VectorOf<width>::type;
+
+  JOINERY_INLINE static void load(Vector& vector, const void* source) { std::memcpy(&vector, source, sizeof vector); }
+  JOINERY_INLINE static void store(void* destination, const Vector& vector) {
+    std::memcpy(destination, &vector, sizeof vector);
+  }
+
+  // Loads `width` words of 4 or 8 bytes as their low and high halves.
+  template <class Word>
+  JOINERY_INLINE static void load_halves(Vector& low, Vector& high, const void* words) {
+    if constexpr (sizeof(Word) == 4) {
+      load(low, words);
+      high = Vector{};
+    } else {
+      Vector first;
+      Vector second;
+      load(first, words);
+      load(second, static_cast<const std::byte*>(words) + sizeof first);
+      take_alternate<0>(low, first, second, std::make_integer_sequence<std::uint32_t, width>{});
+      take_alternate<1>(high, first, second, std::make_integer_sequence<std::uint32_t, width>{});
+    }
+  }
+
+  // Replaces values below 2^16 with their numbers of set bits.
+  JOINERY_INLINE static void count_bits(Vector& bits) {
+    bits -= (bits >> 1) & 0x5555;
+    bits = (bits & 0x3333) + ((bits >> 2) & 0x3333);
+    bits = (bits + (bits >> 4)) & 0x0f0f;
+    bits = (bits + (bits >> 8)) & 0x1f;
+  }
+
+  JOINERY_INLINE static bool any(const Vector& vector) {
+    std::uint32_t bits = 0;
+    for (std::size_t lane = 0; lane < width; ++lane) bits |= vector[lane];
+    return bits != 0;
+  }
+
+  // Calls step(i) for each vector of the `lanes` positions from `first`.
+  template <class Step>
+  JOINERY_INLINE static void for_group(std::size_t first, const Step& step) {
+    JOINERY_UNROLL(4)
+    for (std::size_t lane = 0; lane < lanes; lane += width) step(first + lane);
+  }
+
+ private:
+  template <std::uint32_t start, std::uint32_t... lane>
+  JOINERY_INLINE static void take_alternate(Vector& result, const Vector& first, const Vector& second,
+                                            std::integer_sequence<std::uint32_t, lane...> /*lanes*/) {
+#if defined(__clang__)
+    result = __builtin_shufflevector(first, second, (2 * lane + start)...);
+#else
+    result = __builtin_shuffle(first, second, Vector{(2 * lane + start)...});
+#endif
+  }
+};
+
+}  // namespace joinery::detail
