@@ -26,6 +26,12 @@
 #define JOINERY_VECTOR_LOOP _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
 #endif
 
+#if defined(__clang__)
+#define JOINERY_SHUFFLE(Indices, first, second, ...) __builtin_shufflevector(first, second, __VA_ARGS__)
+#else
+#define JOINERY_SHUFFLE(Indices, first, second, ...) __builtin_shuffle(first, second, Indices{__VA_ARGS__})
+#endif
+
 namespace joinery::detail {
 
 // The lanes of the widest vector. Batches are padded to a multiple of it.
@@ -68,8 +74,12 @@ struct Lanes {
       Vector second;
       load(first, words);
       load(second, static_cast<const std::byte*>(words) + sizeof first);
-      take_alternate<0>(low, first, second, std::make_integer_sequence<std::uint32_t, width>{});
-      take_alternate<1>(high, first, second, std::make_integer_sequence<std::uint32_t, width>{});
+      if constexpr (width == 8) {
+        split_eight(low, high, first, second);
+      } else {
+        take_alternate<0>(low, first, second, std::make_integer_sequence<std::uint32_t, width>{});
+        take_alternate<1>(high, first, second, std::make_integer_sequence<std::uint32_t, width>{});
+      }
     }
   }
 
@@ -98,11 +108,19 @@ struct Lanes {
   template <std::uint32_t start, std::uint32_t... lane>
   JOINERY_INLINE static void take_alternate(Vector& result, const Vector& first, const Vector& second,
                                             std::integer_sequence<std::uint32_t, lane...> /*lanes*/) {
-#if defined(__clang__)
-    result = __builtin_shufflevector(first, second, (2 * lane + start)...);
-#else
-    result = __builtin_shuffle(first, second, Vector{(2 * lane + start)...});
-#endif
+    result = JOINERY_SHUFFLE(Vector, first, second, (2 * lane + start)...);
+  }
+
+  // AVX2 is slow to move single lanes between the halves of a vector, so this moves pairs of them.
+  JOINERY_INLINE static void split_eight(Vector& low, Vector& high, const Vector& first, const Vector& second) {
+    using Floats = float __attribute__((vector_size(32)));
+    using Pairs = std::uint64_t __attribute__((vector_size(32)));
+    const auto a = reinterpret_cast<Floats>(first);
+    const auto b = reinterpret_cast<Floats>(second);
+    const auto even = reinterpret_cast<Pairs>(JOINERY_SHUFFLE(Vector, a, b, 0, 2, 8, 10, 4, 6, 12, 14));
+    const auto odd = reinterpret_cast<Pairs>(JOINERY_SHUFFLE(Vector, a, b, 1, 3, 9, 11, 5, 7, 13, 15));
+    low = reinterpret_cast<Vector>(JOINERY_SHUFFLE(Pairs, even, even, 0, 2, 1, 3));
+    high = reinterpret_cast<Vector>(JOINERY_SHUFFLE(Pairs, odd, odd, 0, 2, 1, 3));
   }
 };
 

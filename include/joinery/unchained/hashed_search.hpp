@@ -35,19 +35,23 @@ class HashedSearch {
     const Hashes hashes(set, table.policy, std::type_identity<Format>{}, batch.leads.data(), batch.size,
                         table.layout.slots, !plan.expects_hits);
     const std::uint32_t* const words = hashes.words.data();
-    Flags flags;
+    BatchBits bits{};
     std::size_t candidates = batch.size;
     if (plan.expects_hits) {
-      search.compares_two_ ? search.template compare_all<reads_payloads>(words, flags.data(), results)
-                           : search.template compare_all<false>(words, flags.data(), results);
+      search.compares_two_ ? search.template compare_all<reads_payloads>(words, bits, results)
+                           : search.template compare_all<false>(words, bits, results);
       select_all(candidates, keys);
     } else {
-      plan.tags != nullptr ? search.filter(plan.tags, hashes, flags.data())
-                           : search.filter(search.directory_, hashes, flags.data());
-      candidates = select_flags(flags, batch.size, true, keys);
-      search.compare_candidates(words, keys, candidates, flags.data(), results);
+      BatchArray<std::uint64_t> slot_words;
+      plan.tags != nullptr ? search.filter(plan.tags, hashes, bits, nullptr)
+                           : search.filter(search.directory_, hashes, bits, slot_words.data());
+      candidates = select_bits(bits, batch.size, true, keys);
+      for (std::size_t i = 0; plan.tags != nullptr && i < candidates; ++i) prefetch(search.directory_ + words[keys[i]]);
+      for (std::size_t i = 0; plan.tags != nullptr && i < candidates; ++i)
+        slot_words[keys[i]] = search.directory_[words[keys[i]]];
+      search.compare_candidates(slot_words.data(), keys, candidates, bits, results);
     }
-    return search.search_further(words, flags, keys, candidates, results);
+    return search.search_further(words, bits, keys, candidates, results);
   }
 
  private:
@@ -99,7 +103,7 @@ class HashedSearch {
   // Where most keys hit, the tags would only cost time. The stages trail each other in one loop,
   // so that the memory system is never idle.
   template <bool two>
-  [[gnu::noinline]] void compare_all(const std::uint32_t* words, std::uint8_t* differ, Result* results) const {
+  [[gnu::noinline]] void compare_all(const std::uint32_t* words, BatchBits& differ, Result* results) const {
     constexpr std::size_t last_byte = two ? 2 * Format::tuple_size - 1 : Format::key_size + 3;
     const HashedSearch self = *this;  // a copy that the stores below cannot alias
     const std::size_t lag = prefetches_ ? 2 * prefetch_distance : 0;
@@ -111,54 +115,55 @@ class HashedSearch {
           self.prefetch_entry(self.directory_[words[i]], last_byte);
         });
       }
-      self.for_group(first - lag, [&](std::size_t i) JOINERY_INLINE {
-        differ[i] = self.template differs<two>(self.directory_[words[i]], self.lead(i), results[i]);
+      if (first < lag) continue;
+      test_group(first - lag, differ, [&](std::size_t i) JOINERY_INLINE {
+        return self.template differs<two>(self.directory_[words[i]], self.lead(i), results[i]);
       });
     }
   }
 
   // The slots are the directory's words, or their tags alone.
   template <class Slot>
-  [[gnu::noinline]] void filter(const Slot* slots, const Hashes& hashes, std::uint8_t* passes) const {
+  [[gnu::noinline]] void filter(const Slot* slots, const Hashes& hashes, BatchBits& passes,
+                                std::uint64_t* slot_words) const {
     const std::size_t lag = prefetches_ ? prefetch_distance : 0;
     for (std::size_t first = 0; first < count_ + lag; first += lanes) {
       if (first < count_) lookahead_.prefetch_group(first);
       if (lag != 0) for_group(first, [&](std::size_t i) JOINERY_INLINE { prefetch(slots + hashes.words[i]); });
-      for_group(first - lag,
-                [&](std::size_t i) JOINERY_INLINE { passes[i] = tag_passes(slots[hashes.words[i]], hashes.tag(i)); });
+      if (first < lag) continue;
+      test_group(first - lag, passes, [&](std::size_t i) JOINERY_INLINE {
+        const Slot slot = slots[hashes.words[i]];
+        if constexpr (sizeof(Slot) == sizeof(std::uint64_t)) slot_words[i] = slot;
+        return tag_passes(slot, hashes.tag(i));
+      });
     }
   }
 
-  void compare_candidates(const std::uint32_t* words, const Selection& keys, std::size_t candidates,
-                          std::uint8_t* differ, Result* results) const {
-    const HashedSearch self = *this;
-    BatchArray<std::uint64_t> slot_words;
-    const auto read_word = [&](std::size_t i) JOINERY_INLINE {
-      slot_words[i] = self.directory_[words[keys[i]]];
-      self.prefetch_entry(slot_words[i], Format::key_size + 3);
-    };
-    const auto compare = [&](std::size_t i) JOINERY_INLINE {
-      differ[i] = self.template differs<false>(slot_words[i], self.lead(keys[i]), results[i]);
-    };
-    const std::size_t lag = std::min(candidates, prefetch_distance);
-    for (std::size_t i = 0; i < lag; ++i) read_word(i);
-    JOINERY_UNROLL(2)
-    for (std::size_t i = lag; i < candidates; ++i) {
-      read_word(i);
-      compare(i - lag);
+  [[gnu::noinline]] void compare_candidates(const std::uint64_t* slot_words, Selection& keys, std::size_t candidates,
+                                            BatchBits& differ, Result* results) const {
+    if (candidates == 0) return;
+    std::fill_n(&keys[candidates], lanes, keys[0]);
+    HashedSearch self = *this;
+    self.count_ = candidates;
+    for (std::size_t first = 0; first < candidates + prefetch_distance; first += lanes) {
+      self.for_group(
+          first, [&](std::size_t i) JOINERY_INLINE { self.prefetch_entry(slot_words[keys[i]], Format::key_size + 3); });
+      if (first < prefetch_distance) continue;
+      test_group(first - prefetch_distance, differ, [&](std::size_t i) JOINERY_INLINE {
+        return self.template differs<false>(slot_words[keys[i]], self.lead(keys[i]), results[i]);
+      });
     }
-    for (std::size_t i = candidates - lag; i < candidates; ++i) compare(i);
   }
 
   // Walks the slots whose first entry differed, and drops the candidates that are not there.
-  std::size_t search_further(const std::uint32_t* words, Flags& differ, Selection& keys, std::size_t candidates,
-                             Result* results) const {
+  std::size_t search_further(const std::uint32_t* words, const BatchBits& differ, Selection& keys,
+                             std::size_t candidates, Result* results) const {
     const Entries<Format> entries = entries_;
     const auto after = [entries](std::uint64_t word) {
       return reads_payloads ? pointer_of(word) + 2 * Format::tuple_size : entries.next(pointer_of(word));
     };
     Selection open;
-    const std::size_t open_count = select_flags(differ, candidates, true, open);
+    const std::size_t open_count = select_bits(differ, candidates, true, open);
     BatchArray<const std::uint64_t*> open_words;
     for (std::size_t i = open_count; i-- > 0;) {
       open_words[i] = directory_ + words[keys[open[i]]];

@@ -72,6 +72,11 @@ struct Lookahead {
   }
 };
 
+// Whether a column's bytes are its packed form.
+inline bool is_integer_array(const AnyColumn& field) {
+  return field.type <= AnyColumn::Type::unsigned_integer && field.index_width == 0 && !field.nulls_equal;
+}
+
 // Packs run-time columns one after another, which is several times faster than row by row.
 template <class Packed>
 void pack_window(const RowColumn<Packed>& column, std::size_t first, std::size_t count, Packed* keys) {
@@ -85,8 +90,7 @@ void pack_window(const RowColumn<Packed>& column, std::size_t first, std::size_t
       };
       for_each_row(count, put);
     };
-    const bool is_plain =
-        field.type <= AnyColumn::Type::unsigned_integer && field.index_width == 0 && !field.nulls_equal;
+    const bool is_plain = is_integer_array(field);
     if (is_plain && field.width == 4) {
       put_integers(std::uint32_t{});
     } else if (is_plain && field.width == 8) {
@@ -156,6 +160,12 @@ struct KeyBatch {
       }
     }
     if constexpr (is_instance<Keys, RowColumn> && Format::key_leads) {
+      const AnyColumn& field = column.fields().front();
+      if (column.field_count() == 1 && field.width == sizeof(Lead) && is_integer_array(field)) {
+        lookahead.keys = {field.values, (from + window) * sizeof(Lead), sizeof(Lead)};
+        if (size == window)
+          return leads.assign(static_cast<const std::byte*>(field.values) + from * sizeof(Lead), size);
+      }
       pack_window(column, from, window, copies);
       for (std::size_t i = 0; size != window && i < size; ++i) copies[i] = copies[offsets[i]];
     } else {

@@ -42,7 +42,6 @@ struct Hashes {
          const std::byte* leads, std::size_t count, HashedSlots slots, bool with_low_halves) {
     run_kernel(set, [=, this]<class L>(L) JOINERY_INLINE {
       const auto hash_all = [=, this](auto stores_low_halves) JOINERY_INLINE {
-        JOINERY_UNROLL(2)
         for (std::size_t first = 0; first < round_up(count, lanes); first += L::width) {
           typename L::Vector low;
           typename L::Vector codes;

@@ -112,9 +112,10 @@ class PairWriter {
   std::size_t write(InstructionSet set, Found& found, const std::byte* tuples, Labels labels, std::uint32_t* rows,
                     std::byte* payloads, std::size_t room) {
     std::size_t written = 0;
-    run_kernel(set, [&]() JOINERY_INLINE {
+    run_kernel(set, [&]<class L>(L) JOINERY_INLINE {
       written = write_singles(found, tuples, labels, rows, payloads, room);
-      written += write_runs(found, tuples, labels, rows + written, payloads + written * payload_size, room - written);
+      written +=
+          write_runs<L>(found, tuples, labels, rows + written, payloads + written * payload_size, room - written);
     });
     return written;
   }
@@ -129,10 +130,13 @@ class PairWriter {
     const std::size_t from = next_single_;
     const std::size_t count = std::min(room, found.single_count - from);
     if (count == 0) return 0;
-    if (labels.positions != nullptr && found.every_key_is_single) {
+    if (!found.every_key_is_single) {
+      labels.write(&found.single_keys[from], count, rows);
+    } else if (labels.positions != nullptr) {
       std::memcpy(rows, labels.positions + from, count * sizeof(std::uint32_t));
     } else {
-      labels.write(&found.single_keys[from], count, rows);
+      for_each_row(count,
+                   [rows, first = labels(from)](std::size_t i) JOINERY_INLINE { rows[i] = first + low_half(i); });
     }
     if constexpr (Found::holds_payloads) {
       std::memcpy(payloads, &found.singles[from], count * payload_size);
@@ -148,6 +152,7 @@ class PairWriter {
     return count;
   }
 
+  template <class L>
   JOINERY_INLINE std::size_t write_runs(Found& found, const std::byte* tuples, Labels labels, std::uint32_t* rows,
                                         std::byte* payloads, std::size_t room) {
     const std::size_t run_count = found.run_count;
@@ -161,7 +166,7 @@ class PairWriter {
       const Run run = found.runs[index];
       const std::uint32_t row = labels(found.run_keys[index]);
       const std::size_t count = std::min<std::size_t>(run.rows, room - written);
-      copy_run(tuples + run.offset, count, row, rows + written, payloads + written * payload_size, room - written);
+      copy_run<L>(tuples + run.offset, count, row, rows + written, payloads + written * payload_size, room - written);
       written += count;
       if (count < run.rows) {
         found.runs[index] = {run.offset + count * payload_size, run.rows - low_half(count)};
@@ -172,18 +177,52 @@ class PairWriter {
     return written;
   }
 
+  template <class L>
+  JOINERY_INLINE static void fill_stride(std::uint32_t* rows, std::uint32_t row) {
+    if constexpr (stride % L::width == 0) {
+      JOINERY_UNROLL(4)
+      for (std::size_t i = 0; i < stride; i += L::width) L::store(rows + i, typename L::Vector{} + row);
+    } else {
+      std::fill_n(rows, stride, row);
+    }
+  }
+
+  template <class L>
+  JOINERY_INLINE static void copy_stride(std::byte* payloads, const std::byte* source) {
+    constexpr std::size_t vector_bytes = sizeof(typename L::Vector);
+    if constexpr (stride * payload_size == cache_line) {
+      JOINERY_UNROLL(4)
+      for (std::size_t at = 0; at < cache_line; at += vector_bytes) {
+        typename L::Vector part;
+        L::load(part, source + at);
+        L::store(payloads + at, part);
+      }
+    } else {
+      std::memcpy(payloads, source, stride * payload_size);
+    }
+  }
+
+  template <class L>
   JOINERY_INLINE static void copy_run(const std::byte* source, std::size_t count, std::uint32_t row,
                                       std::uint32_t* rows, std::byte* payloads, std::size_t room) {
-    const std::size_t strided = std::min(count, room / stride * stride);
-    std::size_t done = 0;
-    for (; done < strided; done += stride) {
-      JOINERY_VECTOR_LOOP
-      for (std::size_t i = 0; i < stride; ++i) rows[done + i] = row;
-      std::memcpy(payloads + done * payload_size, source + done * payload_size, stride * payload_size);
-    }
-    for (; done < count; ++done) {
-      rows[done] = row;
-      std::memcpy(payloads + done * payload_size, source + done * payload_size, payload_size);
+    if (count <= stride && room >= stride) {
+      fill_stride<L>(rows, row);
+      copy_stride<L>(payloads, source);
+    } else if (count >= stride) {
+      // One buffer at a time, in whole lines between an unaligned first and last stride.
+      const auto in_strides = [count](const void* buffer, std::size_t element_size, const auto& write) JOINERY_INLINE {
+        write(0);
+        const std::size_t past_line = reinterpret_cast<std::uintptr_t>(buffer) % cache_line / element_size % stride;
+        for (std::size_t done = stride - past_line; done + stride < count; done += stride) write(done);
+        write(count - stride);
+      };
+      in_strides(rows, sizeof row, [=](std::size_t done) JOINERY_INLINE { fill_stride<L>(rows + done, row); });
+      in_strides(payloads, payload_size, [=](std::size_t done) JOINERY_INLINE {
+        copy_stride<L>(payloads + done * payload_size, source + done * payload_size);
+      });
+    } else {
+      std::fill_n(rows, count, row);
+      std::memcpy(payloads, source, count * payload_size);
     }
   }
 

@@ -106,14 +106,18 @@ void adopt_strings(const Options& options, TableMemory& table) {
 // Fills the padding after the tuples. A search of unique keys compares up to two tuples past a
 // slot's start, so the padding repeats a real one: zeros would pass for the key 0.
 template <class Format>
-void pad_tuples(TableMemory& table, std::size_t used_bytes) {
-  std::byte* const padding = table.tuples.data() + used_bytes;
+void write_padding(const Layout& layout, const std::byte* tuples, std::byte* padding) {
   std::memset(padding, 0, tuple_padding<Format>);
   if constexpr (Format::payload_size <= sizeof(std::uint64_t)) {
-    if (table.layout.mapping != Mapping::hashed || table.layout.has_runs() || !Format::key_leads) return;
-    std::memcpy(padding, table.tuples.data(), Format::tuple_size);
-    std::memcpy(padding + Format::tuple_size, table.tuples.data(), Format::tuple_size);
+    if (layout.mapping != Mapping::hashed || layout.has_runs() || !Format::key_leads) return;
+    std::memcpy(padding, tuples, Format::tuple_size);
+    std::memcpy(padding + Format::tuple_size, tuples, Format::tuple_size);
   }
+}
+
+template <class Format>
+void pad_tuples(TableMemory& table, std::size_t used_bytes) {
+  write_padding<Format>(table.layout, table.tuples.data(), table.tuples.data() + used_bytes);
 }
 
 }  // namespace joinery::detail
