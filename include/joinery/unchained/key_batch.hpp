@@ -162,9 +162,9 @@ struct KeyBatch {
     if constexpr (is_instance<Keys, RowColumn> && Format::key_leads) {
       const AnyColumn& field = column.fields().front();
       if (column.field_count() == 1 && field.width == sizeof(Lead) && is_integer_array(field)) {
-        lookahead.keys = {field.values, (from + window) * sizeof(Lead), sizeof(Lead)};
-        if (size == window)
-          return leads.assign(static_cast<const std::byte*>(field.values) + from * sizeof(Lead), size);
+        const std::byte* const values = static_cast<const std::byte*>(field.values) + from * sizeof(Lead);
+        lookahead.keys = {values + window * sizeof(Lead), 0, sizeof(Lead)};
+        if (size == window) return leads.assign(values, size);
       }
       pack_window(column, from, window, copies);
       for (std::size_t i = 0; size != window && i < size; ++i) copies[i] = copies[offsets[i]];
