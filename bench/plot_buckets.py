@@ -70,7 +70,7 @@ def draw(sweep: Sweep) -> Figure:
     ticks = sorted({point.buckets_per_row for points in sweep.curves.values() for point in points})
     for axes in (time, retained, peak):
         axes.set_xscale("log")
-        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks], rotation=45)
         axes.minorticks_off()
         axes.set_xlabel("K/N, buckets per build row")
         axes.set_ylim(bottom=0)

@@ -100,11 +100,12 @@ TEST_CASE("block scans and reductions") {
     __shared__ cub::BlockScan<unsigned, 96>::TempStorage scan;
     __shared__ cub::BlockReduce<unsigned, 96>::TempStorage reduce;
     unsigned before = 0;
-    cub::BlockScan<unsigned, 96>(scan).ExclusiveSum(2, before);
-    const unsigned sum = cub::BlockReduce<unsigned, 96>(reduce).Sum(10);
+    unsigned total = 0;
+    cub::BlockScan<unsigned, 96>(scan).ExclusiveSum(2, before, total);
+    const unsigned sum = cub::BlockReduce<unsigned, 96>(reduce).Reduce(total, std::plus<>{});
     return threadIdx.x == 0 ? sum : before;
   });
-  CHECK(results == tabulate(192, [](unsigned i) { return i % 96 == 0 ? 960 : i % 96 * 2; }));
+  CHECK(results == tabulate(192, [](unsigned i) { return i % 96 == 0 ? 96 * 192 : i % 96 * 2; }));
 }
 
 TEST_CASE("launches that a device refuses are refused") {

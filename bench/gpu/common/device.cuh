@@ -15,7 +15,7 @@ namespace gpu = detail::gpu;
 
 using Row = std::uint32_t;
 using Key32 = std::uint32_t;
-using Key64 = gpu::AtomicWord;
+using Key64 = std::uint64_t;
 
 inline cuda::stream_ref stream() {
   static const cudaStream_t shared = [] {

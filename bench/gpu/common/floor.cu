@@ -8,8 +8,12 @@
 namespace joinery::bench {
 namespace {
 
-// 2 GiB: far beyond any cache, and long enough to hide the launch.
-constexpr std::size_t sample_words = std::size_t{1} << 29;
+#if defined(JOINERY_CUDA_EMULATED)
+constexpr std::size_t sample_words = 1 << 12;
+#else
+// 1 GiB: far beyond any cache, and long enough to hide the launch.
+constexpr std::size_t sample_words = 1 << 28;
+#endif
 
 template <class Work>
 double best_rate(std::size_t amount, Work work) {
@@ -22,10 +26,10 @@ double best_rate(std::size_t amount, Work work) {
   return static_cast<double>(amount) / best;
 }
 
-double streaming_rate(std::size_t words) {
-  const auto source = unmetered().filled<Row>(words, 0);
-  auto target = unmetered().allocate<Row>(words);
-  return best_rate(2 * source.memory_bytes(), [&] { unmetered().copy(source.data(), words, target.data()); });
+double streaming_rate() {
+  const auto source = unmetered().filled<Row>(sample_words, 0);
+  auto target = unmetered().allocate<Row>(sample_words);
+  return best_rate(2 * source.memory_bytes(), [&] { unmetered().copy(source.data(), sample_words, target.data()); });
 }
 
 constexpr Row reads_per_thread = 16;
@@ -44,23 +48,22 @@ void read_at_random(DeviceBuffer<Row>& zeroes, std::size_t threads) {
                 });
 }
 
-double random_read_rate(std::size_t words, std::size_t reads) {
+double random_read_rate(std::size_t words) {
   auto zeroes = unmetered().filled<Row>(words, 0);
-  const std::size_t threads = gpu::divide_up(reads, reads_per_thread);
+  const std::size_t threads = gpu::divide_up(sample_words, reads_per_thread);
   return best_rate(threads * reads_per_thread, [&] { read_at_random(zeroes, threads); });
 }
 
-FloorReport::Rates measure_rates(const Settings& settings) {
-  const std::size_t words = std::min(settings.scaled(sample_words), sample_words);
+FloorReport::Rates measure_rates() {
   const std::size_t cached_words = gpu::DeviceShape::current().cached_bytes() / sizeof(Row);
-  return {streaming_rate(words), random_read_rate(cached_words, words), random_read_rate(words, words)};
+  return {streaming_rate(), random_read_rate(cached_words), random_read_rate(sample_words)};
 }
 
 }  // namespace
 
-void FloorReport::add_round(const Settings& settings, const Workload& workload, const Measurement& round,
-                            std::size_t key_bytes, bool probe_ascends) {
-  if (!per_second_) per_second_ = measure_rates(settings);
+void FloorReport::add_round(const Workload& workload, const Measurement& round, std::size_t key_bytes,
+                            bool probe_ascends) {
+  if (!per_second_) per_second_ = measure_rates();
   const std::size_t bytes =
       key_bytes * (round.build_rows + round.probe_rows) + sizeof(Row) * (round.build_rows + 2 * round.digest.rows);
   const std::size_t random_reads = probe_ascends ? 0 : round.probe_rows;

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "support/measurement.hpp"
-#include "support/settings.hpp"
 
 namespace joinery::bench {
 
@@ -23,8 +22,7 @@ class FloorReport {
   };
 
   // The first call measures the device's rates.
-  void add_round(const Settings& settings, const Workload& workload, const Measurement& round, std::size_t key_bytes,
-                 bool probe_ascends);
+  void add_round(const Workload& workload, const Measurement& round, std::size_t key_bytes, bool probe_ascends);
 
   // The floor of each workload, as a share of its median round.
   void print();

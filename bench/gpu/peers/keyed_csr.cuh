@@ -19,7 +19,7 @@ struct KeyedCsr {
 
     __device__ std::uint32_t claim_slot(Key key) const {
       for (std::uint32_t at = peer_hash(key) & slot_mask;; at = (at + 1) & slot_mask) {
-        const Key seen = atomicCAS(slot_keys + at, free_key, key);
+        const Key seen = compare_and_swap(slot_keys + at, free_key, key);
         if (seen == free_key || seen == key) return at;
       }
     }

@@ -26,9 +26,9 @@ struct OpenAddressing {
     __device__ bool try_insert(Slot& slot, Key key, Row row) const {
       if constexpr (sizeof(Slot) == sizeof(Key64)) {
         const Key64 free_slot = Key64{free_key} << 32 | free_key;
-        return atomicCAS(reinterpret_cast<Key64*>(&slot), free_slot, Key64{row} << 32 | key) == free_slot;
+        return compare_and_swap(reinterpret_cast<Key64*>(&slot), free_slot, Key64{row} << 32 | key) == free_slot;
       } else {
-        if (atomicCAS(&slot.key, free_key, key) != free_key) return false;
+        if (compare_and_swap(&slot.key, free_key, key) != free_key) return false;
         slot.row = row;
         return true;
       }

@@ -102,9 +102,9 @@ void enter_ratios(Race& race, const Workload& workload, Input keys, const std::v
 
 void enter_race(Race& race, FloorReport& floors) {
   visit_workloads(race, [&](const Workload& workload, BuildKeys build_keys, auto keys) {
-    race.add(workload, {"joinery"}, [=, &floors, &settings = race.settings(), round = joinery_round(keys, {})] {
+    race.add(workload, {"joinery"}, [=, &floors, round = joinery_round(keys, {})] {
       const Measurement measured = round();
-      floors.add_round(settings, workload, measured, sizeof(*keys().build.data()), keys().probe_ascends);
+      floors.add_round(workload, measured, sizeof(*keys().build.data()), keys().probe_ascends);
       return measured;
     });
     race.add(workload, {"joinery_ample_scratch"}, joinery_round(keys, {.scratch_bytes = std::size_t{16} << 30}));

@@ -37,6 +37,7 @@ DeviceBuffer<std::uint32_t> string_offsets(std::size_t rows) {
 
 // Each of these holds one side's keys in one type, and gives them as a column.
 
+// Keys of more than 32 bits are spread out, so that they need their width.
 template <class T>
 struct Numbers {
   explicit Numbers(const Source& keys)

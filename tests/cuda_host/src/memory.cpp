@@ -37,7 +37,9 @@ void allow_access(const Allocation& allocation, bool allowed) {
 }
 
 void begin_life(const std::shared_ptr<Allocation>& allocation) {
-  heap().alive_on_device.insert(allocation);
+  if (!heap().alive_on_device.insert(allocation).second) {
+    undefined_behaviour("a graph is launched again while memory that it allocated is still live");
+  }
   allow_access(*allocation, true);
   fill_with_garbage(allocation->memory.get(), allocation->bytes);
 }

@@ -34,7 +34,7 @@ cudaError_t fallible_call(Body body) {
   return reliable_call([&] { return failure_strikes(ScopedFailure::any_call) ? cudaErrorUnknown : body(); });
 }
 
-void enqueue(cudaStream_t stream, Work work);
+void enqueue(cudaStream_t handle, Work work);
 bool is_capturing(cudaStream_t stream);
 
 /// Runs the work of every stream, which no capture allows.

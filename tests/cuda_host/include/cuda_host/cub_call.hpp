@@ -1,19 +1,13 @@
 // The calling convention of CUB's device-wide algorithms.
 #pragma once
 
-#include <iterator>
+#include <cstddef>
+#include <utility>
 
 #include <cuda_host/standard_library.hpp>
 #include <cuda_runtime.h>
 
 namespace cuda_host {
-
-template <class Iterator>
-using ValueOf = typename std::iterator_traits<Iterator>::value_type;
-
-/// CUB accumulates in what the operation returns for the initial value and an input.
-template <class Operation, class Initial, class Iterator>
-using Accumulator = std::decay_t<std::invoke_result_t<Operation, Initial, ValueOf<Iterator>>>;
 
 /// Without scratch, reports the bytes needed. With it, queues `work`, which clobbers the scratch.
 inline cudaError_t cub_call(void* scratch, std::size_t& scratch_bytes, std::size_t needed_bytes, cudaStream_t stream,

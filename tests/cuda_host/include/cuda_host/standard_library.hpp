@@ -1,14 +1,10 @@
 // libcu++ mirrors the standard library, so the host's own stands in for it.
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <limits>
-#include <tuple>
 #include <type_traits>
 #include <utility>
 

@@ -18,8 +18,6 @@ class BlockReduce {
     return threadIdx.x == 0 ? storage_.total() : input;
   }
 
-  T Sum(T input) { return Reduce(input, std::plus<T>{}); }
-
  private:
   TempStorage& storage_;
 };

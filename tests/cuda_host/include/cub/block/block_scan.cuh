@@ -11,13 +11,9 @@ class BlockScan {
 
   explicit BlockScan(TempStorage& storage) : storage_(storage) {}
 
-  void ExclusiveSum(T input, T& output) {
+  void ExclusiveSum(T input, T& output, T& total) {
     storage_.scan(input, std::plus<T>{});
     output = threadIdx.x == 0 ? T{} : storage_.values[threadIdx.x - 1];
-  }
-
-  void ExclusiveSum(T input, T& output, T& total) {
-    ExclusiveSum(input, output);
     total = storage_.total();
   }
 

@@ -20,22 +20,6 @@ struct DoubleBuffer {
 
 class DeviceRadixSort {
  public:
-  template <std::unsigned_integral Key, class Value, class Count>
-  static cudaError_t SortPairs(void* scratch, std::size_t& bytes, const Key* keys, Key* sorted_keys,
-                               const Value* values, Value* sorted_values, Count items, int begin_bit = 0,
-                               int end_bit = sizeof(Key) * 8, cudaStream_t stream = nullptr) {
-    const auto size = static_cast<std::size_t>(items);
-    if (scratch != nullptr && size != 0 && (keys == sorted_keys || values == sorted_values)) {
-      cuda_host::undefined_behaviour("DeviceRadixSort cannot sort in place");
-    }
-    const std::size_t needed = cuda_host::tile_state_bytes(size) + size * (sizeof(Key) + sizeof(Value));
-    return cuda_host::cub_call(scratch, bytes, needed, stream, [=] {
-      const auto order = sorted_order(keys, size, begin_bit, end_bit);
-      gather(order, keys, sorted_keys);
-      gather(order, values, sorted_values);
-    });
-  }
-
   /// As on a device, the number of passes decides which half holds the result.
   template <std::unsigned_integral Key, class Value, class Count>
   static cudaError_t SortPairs(void* scratch, std::size_t& bytes, DoubleBuffer<Key>& keys, DoubleBuffer<Value>& values,
@@ -72,13 +56,8 @@ class DeviceRadixSort {
   }
 
   template <class T>
-  static void gather(const Order& order, const T* source, T* target) {
-    for (const std::size_t position : order) *target++ = source[position];
-  }
-
-  template <class T>
   static void reorder(const Order& order, DoubleBuffer<T> buffer, int flip) {
-    gather(order, buffer.Current(), buffer.Alternate());
+    std::ranges::transform(order, buffer.Alternate(), [&](std::size_t position) { return buffer.Current()[position]; });
     if (flip == 0) std::copy_n(buffer.Alternate(), order.size(), buffer.Current());
     buffer.selector ^= flip;
     cuda_host::fill_with_garbage(buffer.Alternate(), order.size() * sizeof(T));
