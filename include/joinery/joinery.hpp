@@ -7,4 +7,7 @@
 #include <joinery/host/thread_pool.hpp>
 #include <joinery/join.hpp>
 #include <joinery/join_operator.hpp>
+#include <joinery/partitioner.hpp>
+#include <joinery/runtime_filter.hpp>
+#include <joinery/stored_table.hpp>
 #include <joinery/unchained_table.hpp>
