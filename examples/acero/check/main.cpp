@@ -1,0 +1,185 @@
+// Holds the node, and through it <joinery/arrow.hpp>, against Arrow's own arrays and Acero's own join.
+#include <string_view>
+
+#include <arrow/array.h>
+#include <arrow/c/bridge.h>
+#include <arrow/json/from_string.h>
+#include <arrow/memory_pool.h>
+#include <arrow/util/thread_pool.h>
+
+#include <joinery/arrow/output.hpp>
+
+#include "inputs.hpp"
+
+namespace joinery_acero {
+namespace {
+
+using namespace arrow::acero;
+using arrow::Result;
+using arrow::Status;
+using arrow::json::ArrayFromJSONString;
+using Fields = std::vector<arrow::FieldRef>;
+
+Declaration join(const char* node, JoinType type, const TablePointer& probe, const TablePointer& build,
+                 const Fields& keys, JoinKeyCmp comparison = JoinKeyCmp::EQ) {
+  const bool only_left = type == JoinType::LEFT_SEMI || type == JoinType::LEFT_ANTI;
+  const bool only_right = type == JoinType::RIGHT_SEMI || type == JoinType::RIGHT_ANTI;
+  const Fields output{"row", "text"};
+  return {node,
+          {scan(probe), scan(build)},
+          HashJoinNodeOptions(type, keys, keys, only_right ? Fields{} : output, only_left ? Fields{} : output,
+                              std::vector(keys.size(), comparison), arrow::compute::literal(true), "_left", "_right")};
+}
+
+// Acero's node joins the codes, since it takes neither every type nor two layouts of one.
+Status compare(JoinType type, const TablePointer& probe, const TablePointer& build, const Fields& keys = {"key"}) {
+  Fields codes = keys;
+  codes.front() = "code";
+  ARROW_ASSIGN_OR_RAISE(const TablePointer probe_codes, probe->RemoveColumn(2));
+  ARROW_ASSIGN_OR_RAISE(const TablePointer build_codes, build->RemoveColumn(2));
+  for (const JoinKeyCmp comparison : {JoinKeyCmp::EQ, JoinKeyCmp::IS}) {
+    const Status status = common_result(join(acero_node_name, type, probe_codes, build_codes, codes, comparison),
+                                        join(join_node_name, type, probe, build, keys, comparison))
+                              .status();
+    if (status.ok()) continue;
+    return Status::Invalid(ToString(type), " join of ", probe->field(2)->ToString(), " with ",
+                           build->field(2)->ToString(), ": ", status.message());
+  }
+  return Status::OK();
+}
+
+Status expect_error(const Status& status, std::string_view text) {
+  if (status.ToString().find(text) != std::string::npos) return Status::OK();
+  return Status::Invalid("expected an error with '", text, "', but got: ", status.ToString());
+}
+
+Result<TablePointer> integer_input(int first_code, const std::vector<int>& chunk_rows) {
+  return random_input(arrow::int64(), "[5, -6, 7, 8, 9]", Encoding::plain, first_code, chunk_rows);
+}
+
+Status check_key_types() {
+  using enum Encoding;
+  for (const KeyType& type : every_key_type()) {
+    for (const auto& [probe_encoding, build_encoding] :
+         {std::pair{plain, plain}, std::pair{plain, dictionary}, std::pair{dictionary, dictionary_with_null}}) {
+      ARROW_ASSIGN_OR_RAISE(const auto probe,
+                            random_input(type.probe_type, type.values, probe_encoding, 0, {70, 0, 9}));
+      ARROW_ASSIGN_OR_RAISE(const auto build,
+                            random_input(type.build_type, type.values, build_encoding, 1, {5, 1, 20}));
+      ARROW_RETURN_NOT_OK(compare(JoinType::FULL_OUTER, probe, build));
+    }
+  }
+  // Booleans have too few values for the codes.
+  ARROW_ASSIGN_OR_RAISE(const auto flags,
+                        random_input(arrow::boolean(), "[true, false, true, false]", plain, 0, {9, 20}));
+  return common_result(join(acero_node_name, JoinType::INNER, flags, flags, {"key"}),
+                       join(join_node_name, JoinType::INNER, flags, flags, {"key"}))
+      .status();
+}
+
+// One pair of sizes gives more rows from one probe batch than an output batch holds.
+Status check_join_types() {
+  using enum JoinType;
+  using Sizes = std::pair<std::vector<int>, std::vector<int>>;
+  for (const auto& [probe_rows, build_rows] :
+       {Sizes{{0}, {0}}, Sizes{{0}, {20}}, Sizes{{20}, {0}}, Sizes{{1}, {1}}, Sizes{{900, 0, 7}, {100, 200}}}) {
+    ARROW_ASSIGN_OR_RAISE(const auto probe, integer_input(0, probe_rows));
+    ARROW_ASSIGN_OR_RAISE(const auto build, integer_input(1, build_rows));
+    for (const JoinType type :
+         {INNER, LEFT_OUTER, RIGHT_OUTER, FULL_OUTER, LEFT_SEMI, LEFT_ANTI, RIGHT_SEMI, RIGHT_ANTI}) {
+      ARROW_RETURN_NOT_OK(compare(type, probe, build));
+      ARROW_RETURN_NOT_OK(compare(type, probe, build, {"key", "text"}));
+      const HashJoinNodeOptions all_columns(type, {"row"}, {"row"}, arrow::compute::literal(true), "_left", "_right");
+      ARROW_RETURN_NOT_OK(common_result({acero_node_name, {scan(probe), scan(build)}, all_columns},
+                                        {join_node_name, {scan(probe), scan(build)}, all_columns}));
+    }
+  }
+  return Status::OK();
+}
+
+// More plans than threads, each with a build that is large enough to be split into tasks.
+Status check_crowded_pool() {
+  constexpr int rows = 200'000;
+  ARROW_ASSIGN_OR_RAISE(const auto input, integer_input(0, {rows}));
+  const Declaration plan = join(join_node_name, JoinType::RIGHT_SEMI, input, input, {"row", "key"}, JoinKeyCmp::IS);
+  for (const int threads : {1, 2, 4}) {
+    ARROW_RETURN_NOT_OK(arrow::SetCpuThreadPoolCapacity(threads));
+    std::vector<arrow::Future<TablePointer>> results(8);
+    for (auto& result : results) result = DeclarationToTableAsync(plan);
+    for (const auto& result : results) {
+      ARROW_ASSIGN_OR_RAISE(const TablePointer table, result.result());
+      if (table->num_rows() != rows) return Status::Invalid("a crowded pool gave ", table->num_rows(), " rows");
+    }
+  }
+  return DeclarationToStatus(plan, /*use_threads=*/false);
+}
+
+// Only the table needs memory here, since no row matches.
+Status check_memory_pool() {
+  ARROW_ASSIGN_OR_RAISE(const auto probe, integer_input(0, {0}));
+  ARROW_ASSIGN_OR_RAISE(const auto build, integer_input(0, {30'000}));
+  const Declaration plan = join(join_node_name, JoinType::LEFT_SEMI, probe, build, {"row", "text"});
+  arrow::ProxyMemoryPool counted(arrow::default_memory_pool());
+  ARROW_RETURN_NOT_OK(DeclarationToStatus(plan, /*use_threads=*/false, &counted));
+  if (counted.max_memory() < 100'000 || counted.bytes_allocated() != 0) {
+    return Status::Invalid("the pool's peak was ", counted.max_memory(), " bytes, and ", counted.bytes_allocated(),
+                           " remain");
+  }
+  arrow::CappedMemoryPool capped(&counted, 50'000);
+  return expect_error(DeclarationToStatus(plan, /*use_threads=*/false, &capped), "Out of memory: joinery");
+}
+
+Status check_type_errors() {
+  const auto error_of = [](const auto& probe_type, const auto& build_type, const char* values) -> Status {
+    ARROW_ASSIGN_OR_RAISE(const auto probe, random_input(probe_type, values, Encoding::plain, 0, {1}));
+    ARROW_ASSIGN_OR_RAISE(const auto build, random_input(build_type, values, Encoding::plain, 0, {1}));
+    return DeclarationToSchema(join(join_node_name, JoinType::INNER, probe, build, {"key"})).status();
+  };
+  const auto list = arrow::list(arrow::int8());
+  const auto seconds = arrow::TimeUnit::SECOND;
+  return expect_error(error_of(arrow::int32(), arrow::date32(), "[1, 2, 3, 4]"),
+                      "date32 on the build side, but int32") &
+         expect_error(error_of(arrow::timestamp(seconds, "UTC"), arrow::timestamp(seconds), "[1, 2, 3, 4]"),
+                      "timestamp[s] on the build side, but timestamp[s] with zone") &
+         expect_error(error_of(list, list, "[[], [], [], []]"), "'key' has the type list");
+}
+
+Status expect_batch(joinery::JoinKind kind, joinery::JoinRows rows, const arrow::FieldVector& fields,
+                    const char* json) {
+  ArrowSchema schema;
+  ArrowArray array;
+  joinery::to_arrow(kind, std::move(rows), schema, array);
+  ARROW_ASSIGN_OR_RAISE(const auto batch, arrow::ImportRecordBatch(&array, &schema));
+  ARROW_RETURN_NOT_OK(batch->ValidateFull());
+  ARROW_ASSIGN_OR_RAISE(const auto actual, batch->ToStructArray());
+  ARROW_ASSIGN_OR_RAISE(const auto expected, ArrayFromJSONString(arrow::struct_(fields), json));
+  return actual->Equals(*expected) ? Status::OK() : Status::Invalid("to_arrow() gave ", batch->ToString());
+}
+
+Status check_exported_batches() {
+  using joinery::JoinKind;
+  using joinery::no_row;
+  using enum joinery::Mark;
+  const arrow::FieldVector pairs{arrow::field("probe_row", arrow::uint32()),
+                                 arrow::field("build_row", arrow::uint32())};
+  return expect_batch(JoinKind::full, {{0, 1, no_row}, {4, no_row, 2}, {}}, pairs, "[[0, 4], [1, null], [null, 2]]") &
+         expect_batch(JoinKind::inner, {}, pairs, "[]") &
+         expect_batch(JoinKind::mark, {{}, {}, {yes, unknown, no}}, {arrow::field("mark", arrow::boolean())},
+                      "[[true], [null], [false]]");
+}
+
+Status run() {
+  for (const auto& [name, check] :
+       {std::pair{"key types", &check_key_types}, std::pair{"join types", &check_join_types},
+        std::pair{"type errors", &check_type_errors}, std::pair{"exported batches", &check_exported_batches},
+        std::pair{"memory pool", &check_memory_pool}, std::pair{"crowded pool", &check_crowded_pool}}) {
+    ARROW_RETURN_NOT_OK(check());
+    std::cout << "passed: " << name << std::endl;
+  }
+  return Status::OK();
+}
+
+}  // namespace
+}  // namespace joinery_acero
+
+int main() { return joinery_acero::run_program(joinery_acero::run); }
