@@ -51,9 +51,10 @@ void check_kind(JoinKind kind, const Build& build, const Probe& probe, const Res
   CHECK(join_size(kind, build, probe, stream, residual, options) == expected.size());
 
   DeviceJoinOperator joiner(kind, build, stream, options);
+  const std::size_t buffer_rows = expected.size() / 7 + 1;
   Result in_steps;
-  append_rows(kind, joiner.probe(probe, stream, residual), 61, stream, in_steps);
-  append_rows(kind, joiner.finish(stream), 61, stream, in_steps);
+  append_rows(kind, joiner.probe(probe, stream, residual), buffer_rows, stream, in_steps);
+  append_rows(kind, joiner.finish(stream), buffer_rows, stream, in_steps);
   CHECK((sorted(in_steps) == expected));
 }
 
@@ -63,7 +64,8 @@ void check_all_kinds(const Build& build, const Probe& probe, const Compare& comp
   for (const JoinKind kind : all_kinds) {
     CAPTURE(kind);
     const auto judge = [&](Row p, Row b) { return residual(p, b) ? compare(p, b) : Mark::no; };
-    check_kind(kind, build, probe, residual, options, nested_loops(kind, probe_rows, build_rows, judge));
+    check_kind(kind, build, probe, residual, options,
+               nested_loops(kind, as_column(probe).size(), as_column(build).size(), judge));
   }
 }
 

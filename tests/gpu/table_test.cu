@@ -13,13 +13,6 @@ static_assert(JoinTable<Table>);
 static_assert(std::is_trivially_copyable_v<Table::View>);
 static_assert(std::is_nothrow_move_constructible_v<Table> && std::is_nothrow_move_assignable_v<Table>);
 
-Table finish(Table::Builder& builder) {
-  builder.count();
-  builder.scan();
-  builder.scatter();
-  return std::move(builder).finish();
-}
-
 TEST_CASE("a builder takes consecutive slices of one column", "[gpu][table]") {
   const Stream stream;
   Sides<Key> sides{drawn_keys<Key>(1000, 600), distinct_keys<Key>(700)};
@@ -35,16 +28,17 @@ TEST_CASE("a builder takes consecutive slices of one column", "[gpu][table]") {
   CHECK_THROWS_AS(builder.add(KeyColumn(keys.subspan(333), validity.data())), std::invalid_argument);
   CHECK_THROWS_AS(builder.add(keys.subspan(333)), std::invalid_argument);
   builder.add(KeyColumn(keys.subspan(333), validity.data() + 41, 5));
-  CHECK_THROWS_WITH(builder.scan(), ContainsSubstring("out of turn"));
-  CHECK(sides.are_joined_by(finish(builder), stream));
-  CHECK_THROWS_AS(builder.add(keys), std::logic_error);
+  builder.scan();
+  CHECK_THROWS_WITH(builder.add(keys), ContainsSubstring("after count()"));
+  builder.count();
+  CHECK(sides.are_joined_by(std::move(builder).finish(), stream));
+  CHECK_THROWS_WITH(std::move(builder).finish(), ContainsSubstring("finished"));  // NOLINT(bugprone-use-after-move)
 }
 
 TEST_CASE("empty sides give no pairs", "[gpu][table]") {
   const Stream stream;
   const auto keys = upload(distinct_keys<Key>(10));
-  Table::Builder builder(Buckets(), stream);
-  Table empty = finish(builder);
+  Table empty = Table::Builder(Buckets(), stream).finish();
   empty.shrink(Buckets::exactly(1));
   CHECK(empty.size() == 0);
   CHECK(empty.bucket_count() == 1);
@@ -57,6 +51,13 @@ TEST_CASE("a cursor takes buffers of any size", "[gpu][table]") {
   const Sides<Key> sides{GENERATE(distinct_keys<Key>(60), drawn_keys<Key>(60, 8)), drawn_keys<Key>(300, 90, 2)};
   const Table table(sides.device_build.view(), Buckets(), stream);
   for (const std::size_t size : {1U, 2U, 33U, 1000U}) CHECK(sides.are_joined_by(table, stream, size));
+
+  Columns columns(5);
+  DeviceCursor cursor = table.probe(sides.device_probe.view());
+  const std::size_t written = columns.fill_from(cursor);
+  CHECK(written + cursor.count() == sides.expected.size());
+  CHECK(cursor.done());
+  CHECK(columns.fill_from(cursor) == 0);
 }
 
 TEST_CASE("a small buffer does not make a selective probe crawl, and a burst of hits is not lost", "[gpu][table]") {
@@ -93,7 +94,7 @@ struct CountingResidual {
   }
 };
 
-TEST_CASE("a step judges a bounded number of candidates", "[gpu][table]") {
+TEST_CASE("a step judges a bounded number of candidates", "[gpu][table][large]") {
   const Stream stream;
   const std::size_t bound = 64 * detail::gpu::DeviceShape::current().resident_threads;
   const auto keys = upload(std::vector<Key>(2000, 9));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <exception>
 #include <limits>
 #include <stdexcept>
 #include <type_traits>
@@ -129,6 +130,24 @@ struct Queue {
   }
 
   void wait() const { check(cudaStreamSynchronize(stream), "waiting for the stream"); }
+};
+
+/// Makes a call that waits do so even if it throws. Its caller may then free what the kernels in flight were using.
+class WaitIfThrown {
+ public:
+  explicit WaitIfThrown(const Queue& queue, bool may_wait = true) : stream_(queue.stream), may_wait_(may_wait) {}
+  WaitIfThrown(const WaitIfThrown&) = delete;
+  WaitIfThrown& operator=(const WaitIfThrown&) = delete;
+
+  ~WaitIfThrown() {
+    if (!may_wait_ || std::uncaught_exceptions() == exceptions_) return;
+    if (cudaStreamSynchronize(stream_) != cudaSuccess) forget_last_error();
+  }
+
+ private:
+  cudaStream_t stream_;
+  bool may_wait_;
+  int exceptions_ = std::uncaught_exceptions();
 };
 
 }  // namespace detail::gpu

@@ -37,46 +37,44 @@ struct Flag {
   [[nodiscard]] __host__ __device__ bool is_raised() const { return raised.value != 0; }
 };
 
-template <bool atomically>
-struct MergeField {
-  __device__ void operator()(Sum& into, Sum other) const {
-    if constexpr (atomically) {
-      if (other.value != 0) atomicAdd(&into.value, other.value);
-    } else {
-      into.value += other.value;
-    }
+/// Merges a field of each thread's summary into the total. Field by field, a block needs few registers for it.
+struct MergeBlockInto {
+  struct Add {
+    __device__ AtomicWord operator()(AtomicWord a, AtomicWord b) const { return a + b; }
+  };
+
+  struct Maximum {
+    __device__ AtomicWord operator()(AtomicWord a, AtomicWord b) const { return greater(a, b); }
+  };
+
+  __device__ void operator()(Sum& total, Sum own) const {
+    if (const AtomicWord sum = reduce(own.value, Add{}); sum != 0) atomicAdd(&total.value, sum);
   }
 
-  __device__ void operator()(Largest& into, Largest other) const {
-    if constexpr (atomically) {
-      if (other.value != 0) atomicMax(&into.value, other.value);
-    } else {
-      into.include(other.value);
-    }
+  __device__ void operator()(Largest& total, Largest own) const {
+    if (const AtomicWord largest = reduce(own.value, Maximum{}); largest != 0) atomicMax(&total.value, largest);
   }
 
-  __device__ void operator()(Smallest& into, Smallest other) const { (*this)(into.complement, other.complement); }
-  __device__ void operator()(Flag& into, Flag other) const { (*this)(into.raised, other.raised); }
-};
+  __device__ void operator()(Smallest& total, Smallest own) const { (*this)(total.complement, own.complement); }
+  __device__ void operator()(Flag& total, Flag own) const { (*this)(total.raised, own.raised); }
 
-struct MergeSummaries {
-  template <class Summary>
-  __device__ Summary operator()(Summary into, const Summary& other) const {
-    into.merge(other, MergeField<false>{});
-    return into;
+  /// The block's result in its first thread, and 0 in the others.
+  template <class Combine>
+  __device__ static AtomicWord reduce(AtomicWord own, Combine combine) {
+    using Reduce = cub::BlockReduce<AtomicWord, block_threads>;
+    __shared__ typename Reduce::TempStorage storage;
+    const AtomicWord result = Reduce(storage).Reduce(own, combine);
+    __syncthreads();  // The next field reuses the storage.
+    return threadIdx.x == 0 ? result : 0;
   }
 };
 
 template <class Body>
 __global__ void __launch_bounds__(block_threads)
     fold_kernel(std::uint64_t size, const Body body, typename Body::Summary* total) {
-  using Summary = typename Body::Summary;
-  using Reduce = cub::BlockReduce<Summary, block_threads>;
-  __shared__ typename Reduce::TempStorage storage;
-  Summary own{};
+  typename Body::Summary own{};
   for (std::uint64_t i = thread_index(); i < size; i += thread_count()) body(narrow(i), own);
-  const Summary of_block = Reduce(storage).Reduce(own, MergeSummaries{});
-  if (threadIdx.x == 0) total->merge(of_block, MergeField<true>{});
+  total->merge(own, MergeBlockInto{});
 }
 
 /// Calls `body(i, summary)` for each i below `size`, and merges the summaries into `*total` on the device.

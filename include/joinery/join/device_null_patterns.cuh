@@ -22,13 +22,11 @@ namespace joinery::detail::gpu {
 inline constexpr std::size_t most_nullable_columns_without_waiting = 3;
 
 struct PatternBounds {
-  Flag found;
   Smallest lowest;
   Largest highest;
 
   template <class Step>
   __device__ void merge(const PatternBounds& other, Step step) {
-    step(found, other.found);
     step(lowest, other.lowest);
     step(highest, other.highest);
   }
@@ -45,7 +43,6 @@ struct BoundPatterns {
   __device__ void operator()(std::uint32_t row, PatternBounds& bounds) const {
     const NullPattern pattern = detail::null_pattern(column, row);
     if (pattern < lowest || pattern > highest) return;
-    bounds.found.raise_if(true);
     bounds.lowest.include(pattern);
     bounds.highest.include(pattern);
   }
@@ -69,9 +66,9 @@ std::vector<NullPattern> null_patterns(const Queue& queue, const Keys& column, W
   }
   while (true) {
     const PatternBounds bounds = fold(queue, narrow(column.size()), unseen);
-    if (!bounds.found.is_raised()) return patterns;
     const NullPattern lowest = bounds.lowest.value();
     const NullPattern highest = bounds.highest.value;
+    if (lowest > highest) return patterns;  // None is left.
     patterns.push_back(lowest);
     if (highest != lowest) patterns.push_back(highest);
     if (highest - lowest < 2) return patterns;

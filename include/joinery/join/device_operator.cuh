@@ -59,24 +59,25 @@ class DeviceJoinOperator {
   }
 
   /// The rows that this batch gives; probe rows are numbered within it. The residual is called in kernels as
-  /// `bool(probe_row, build_row)`, perhaps more than once for a pair. A three-valued join of nullable keys waits here.
+  /// `bool(probe_row, build_row)`, perhaps more than once for a pair. A three-valued join of nullable keys may wait
+  /// here.
   template <KeysOf<Key> Probe, class Residual = NoResidual>
-  [[nodiscard]] DeviceCursor probe(const Probe& batch, cuda::stream_ref stream, const Residual& residual = {}) {
+  [[nodiscard]] DeviceCursor probe(const Probe& batch, cuda::stream_ref stream, const Residual& residual = {}) const {
     return {rules_, probe_source(batch, stream, residual, Waiting::allowed)};
   }
 
   /// The build rows that the kind ends with, if any. Call it when every probe is done.
-  [[nodiscard]] DeviceCursor finish(cuda::stream_ref stream) { return {rules_, finish_source(stream)}; }
+  [[nodiscard]] DeviceCursor finish(cuda::stream_ref stream) const { return {rules_, finish_source(stream)}; }
 
   /// Enqueues all of probe()'s work, and never waits. The operator must outlive that work in its own stream's order.
   template <KeysOf<Key> Probe, class Residual = NoResidual>
   void probe_async(const Probe& batch, const DeviceJoinOutput& output, cuda::stream_ref stream,
-                   const Residual& residual = {}) {
+                   const Residual& residual = {}) const {
     detail::gpu::enqueue_into(output, rules_, stream, *probe_source(batch, stream, residual, Waiting::forbidden));
   }
 
   /// Enqueues all of finish()'s work, and never waits. The stream must be ordered after every probe.
-  void finish_async(const DeviceJoinOutput& output, cuda::stream_ref stream) {
+  void finish_async(const DeviceJoinOutput& output, cuda::stream_ref stream) const {
     detail::gpu::enqueue_into(output, rules_, stream, *finish_source(stream));
   }
 
@@ -92,12 +93,12 @@ class DeviceJoinOperator {
 
   template <class Probe, class Residual>
   std::unique_ptr<detail::gpu::RowSource> probe_source(const Probe& batch, cuda::stream_ref stream,
-                                                       const Residual& residual, Waiting waiting) {
+                                                       const Residual& residual, Waiting waiting) const {
     const auto keys = detail::gpu::checked_column(batch, "probe");
     return visit([&](auto& state) { return state.probe(keys, stream.get(), residual, waiting); });
   }
 
-  std::unique_ptr<detail::gpu::RowSource> finish_source(cuda::stream_ref stream) {
+  std::unique_ptr<detail::gpu::RowSource> finish_source(cuda::stream_ref stream) const {
     return visit([&](auto& state) { return state.finish(stream.get()); });
   }
 

@@ -1,6 +1,7 @@
 // The build side of a join on the device, and the row sources that probe it.
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -49,6 +50,7 @@ class JoinState {
                            .footprint.probe_scratch_bytes),
         column_(queue_, keys),
         storage_(queue_, {column_.get(), Policy{options.hasher, options.seed}}, options.scratch_bytes, waiting),
+        build_patterns_are_exact_(waiting == Waiting::allowed),
         pattern_tables_(queue_, scratch_bytes_, batches == Batches::many ? scratch_bytes_ : 0) {
     if (rules.is_three_valued()) build_patterns_ = gpu::null_patterns(queue_, column_.get(), waiting);
     if (rules.tracks_build_rows()) mark_words_ = queue_.filled<std::uint32_t>(BuildMarks::words_for(keys.size()), 0);
@@ -68,8 +70,15 @@ class JoinState {
                                    Mark* marks_by_position = nullptr) {
     const ProbeMeans means{queue_on(stream), device_, scratch_bytes_};
     DeviceColumn column(means.queue, column_.alike(keys));
-    const Verdicts verdicts{.rules = rules_, .build_marks = build_marks(), .marks_by_position = marks_by_position};
-    const std::vector<PatternPair> pairs = pattern_pairs(means.queue, column.get(), waiting);
+    Verdicts verdicts{.rules = rules_, .build_marks = build_marks(), .marks_by_position = marks_by_position};
+    std::vector<PatternPair> pairs;
+    if (std::same_as<Residual, NoResidual> && all_fields(table().keys.column) == 1 && build_patterns_are_exact_) {
+      // With one field and no residual, a null compares as unknown with any row at all.
+      verdicts.unknown = {.null_rows = !build_patterns_.empty(),
+                          .all_rows = std::count(build_patterns_.begin(), build_patterns_.end(), 1U) != 0};
+    } else {
+      pairs = pattern_pairs(means.queue, column.get(), waiting);
+    }
     auto source = pairs.empty() ? gpu::make_pass(means, Finder<Table>{table()}, column.get(), verdicts, residual)
                                 : three_valued(means, column.get(), verdicts, residual, pairs, waiting);
     return gpu::holding(std::move(column), std::move(source));
@@ -106,7 +115,7 @@ class JoinState {
                                           const Residual& residual, const std::vector<PatternPair>& pairs,
                                           Waiting waiting) {
     auto unknown = means.queue.filled<std::uint32_t>(Bits::words_for(keys.size()), 0);
-    verdicts.unknown = {unknown.data()};
+    verdicts.unknown.by_position = {unknown.data()};
     auto make = [this, means, keys, verdicts, residual, pairs, waiting](std::size_t i) {
       return i < pairs.size() ? find_unknown(means, keys, verdicts.unknown, residual, pairs[i], waiting)
                               : gpu::make_pass(means, Finder<Table>{table()}, keys, verdicts, residual);
@@ -116,7 +125,7 @@ class JoinState {
   }
 
   template <class Probe, class Residual>
-  std::unique_ptr<RowSource> find_unknown(const ProbeMeans& means, const Probe& keys, Bits unknown,
+  std::unique_ptr<RowSource> find_unknown(const ProbeMeans& means, const Probe& keys, UnknownRows unknown,
                                           const Residual& residual, PatternPair patterns, Waiting waiting) {
     KeyReader<Keys, Policy> build_keys = table().keys;
     build_keys.pattern = patterns.build;
@@ -138,7 +147,8 @@ class JoinState {
   DeviceColumn<Keys> column_;
   TableStorage<Keys, Policy> storage_;
   DeviceBuffer<std::uint32_t> mark_words_;
-  std::vector<NullPattern> build_patterns_;
+  std::vector<NullPattern> build_patterns_;  ///< Empty unless the kind is three-valued.
+  bool build_patterns_are_exact_;
   PatternTables<Keys, Policy> pattern_tables_;
 };
 

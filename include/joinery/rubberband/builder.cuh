@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <optional>
 #include <stdexcept>
-#include <string>
 #include <utility>
 
 #include <cuda/std/span>
@@ -45,7 +44,7 @@ Keys extended([[maybe_unused]] const Keys& column, [[maybe_unused]] const Keys& 
 
 }  // namespace detail::gpu
 
-/// Call add() any number of times, then count(), scan(), scatter() and finish(), once each and in that order.
+/// Call add() any number of times, then count(), scan(), scatter() and finish(). Each first runs any that is still due.
 /// All work goes on the stream. A phase whose allocation is refused may be called again. For one thread at a time.
 template <class Table>
 class RubberbandBuilder {
@@ -60,7 +59,7 @@ class RubberbandBuilder {
   /// Borrows the next slice of the build column. Rows are numbered in the order of adding.
   template <KeysOf<typename Table::key_type> Batch>
   void add(const Batch& batch) {
-    expect(Phase::collecting, "add()");
+    if (phase_ != Phase::collecting) throw std::logic_error("joinery: rows cannot be added after count()");
     const Keys slice = detail::gpu::checked_column(batch, "build");
     if (!keys_ || keys_->size() == 0) {
       keys_ = slice;
@@ -71,30 +70,33 @@ class RubberbandBuilder {
 
   /// Finds each bucket's size. It may wait, to choose a path from the keys.
   void count() {
-    expect(Phase::collecting, "count()");
+    if (phase_ >= Phase::counted) return;
     table_.reset();
     table_ = Table(collected(), cuda::stream_ref(stream_), options_, detail::gpu::Waiting::allowed);
-    table_->storage().count(buckets_);
+    table().storage().count(buckets_);
     phase_ = Phase::counted;
   }
 
   /// Turns the sizes into offsets. Does not wait.
   void scan() {
-    expect(Phase::counted, "scan()");
+    if (phase_ >= Phase::scanned) return;
+    count();
     table().storage().scan();
     phase_ = Phase::scanned;
   }
 
   /// Writes each row into its bucket. Does not wait.
   void scatter() {
-    expect(Phase::scanned, "scatter()");
+    if (phase_ >= Phase::scattered) return;
+    scan();
     table().storage().scatter();
     phase_ = Phase::scattered;
   }
 
   /// Waits, so the table is then ready on every stream.
   Table finish() && {
-    expect(Phase::scattered, "finish()");
+    if (phase_ == Phase::finished) throw std::logic_error("joinery: this builder is finished");
+    scatter();
     table().storage().finish();
     phase_ = Phase::finished;
     return std::move(table());
@@ -102,12 +104,6 @@ class RubberbandBuilder {
 
  private:
   enum class Phase : std::uint8_t { collecting, counted, scanned, scattered, finished };
-
-  void expect(Phase phase, const char* call) const {
-    if (phase_ == phase) return;
-    throw std::logic_error(std::string("joinery: ") + call +
-                           " is out of turn; the order is add(), count(), scan(), scatter(), finish()");
-  }
 
   [[nodiscard]] Keys collected() const {
     if constexpr (std::default_initializable<Keys>) {

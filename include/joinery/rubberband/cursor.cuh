@@ -81,9 +81,17 @@ class DeviceCursor {
     return rows;
   }
 
+  /// Counts the rows that are left, without writing them, and is then done. Waits for the stream.
+  std::uint64_t count() {
+    while (!done()) counted_ += source_->step({});
+    source_.reset();
+    return std::exchange(counted_, 0);
+  }
+
  private:
   JoinRules rules_;
   std::unique_ptr<detail::gpu::RowSource> source_;
+  std::uint64_t counted_ = 0;  ///< Kept if count() throws, so that it can be called again.
 };
 
 }  // namespace joinery

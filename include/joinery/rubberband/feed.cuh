@@ -44,8 +44,8 @@ class ProbeFeed {
 
   /// The rows that come next, valid until the next call. They come again unless they are consumed.
   Piece<Keys, Policy> prepare(bool may_wait) {
-    staged_ = {};
     if (next_row_ == stretch_end_) begin_stretch(may_wait);
+    staged_ = {};  // After the wait for a sample, at which a pool may hand free memory back to the system.
     const bool stages = route_ == Route::partitioned;
     const std::uint64_t row_bytes = stages ? chooser_.staged_row_bytes : row_bytes_;
     const std::uint64_t room = chooser_.scratch_bytes - filter_.memory_bytes() - index_.memory_bytes();
@@ -94,6 +94,7 @@ class ProbeFeed {
     finder_.index = {};
     filter_ = {};
     index_ = {};
+    staged_ = {};
 
     Finder<Table> finder = finder_;
     const std::uint32_t build_rows = finder.table.keys.size();

@@ -37,7 +37,7 @@ struct LookUpRow {
       verdicts.build_marks.set(match, marks_key ? BuildMarks::whole_key : BuildMarks::this_row);
       if (verdicts.rules.emits_pairs()) return verdicts.pair(probe_row, match);
     }
-    return verdicts.settle(row.position, probe_row, match != no_row);
+    return verdicts.settle(row.position, probe_row, match != no_row, row.is_skipped);
   }
 };
 

@@ -17,7 +17,7 @@ namespace joinery::detail::gpu {
 inline constexpr unsigned partition_count = block_threads;
 
 template <class Keys, class Policy>
-struct Partitioner {
+struct PieceToPartition {
   using Staged = StagedRowOf<Policy>;
 
   /// As many as let a tile fit the 48 KiB of static shared memory.
@@ -102,7 +102,7 @@ __global__ void __launch_bounds__(block_threads)
 template <class Keys, WordPolicy Policy>
 void partition(const Queue& queue, const Piece<Keys, Policy>& piece, const Ranking<Policy>& ranking,
                StagedRowOf<Policy>* staged) {
-  using Rows = Partitioner<Keys, Policy>;
+  using Rows = PieceToPartition<Keys, Policy>;
   const Rows rows{piece, ranking, Divisor(divide_up(ranking.code_count(), partition_count))};
   auto cursors = queue.filled<std::uint32_t>(partition_count, 0);
   launch(queue, count_partitions_kernel<Rows>, looping_blocks(piece.size / Rows::items + 1), rows, cursors.data());

@@ -38,6 +38,7 @@ class ProbePass final : public RowSource {
   [[nodiscard]] bool done() const override { return window_.is_empty() && is_last_stage() && feed_.is_exhausted(); }
 
   std::uint64_t step(const Output& output) override {
+    const WaitIfThrown guard(means_.queue);
     if (window_.is_empty() && !done()) begin_stage(window_.status(), true);
     return window_.step(verdicts_.gives_rows() ? output : Output{}, most_per_step(),
                         [this](const Extent& extent, const Output& to) { enqueue_stage(extent, to); });
@@ -54,6 +55,7 @@ class ProbePass final : public RowSource {
 
   std::optional<std::uint64_t> size_if_known() override {
     if (method_ != Stage::expand) return std::nullopt;
+    const WaitIfThrown guard(means_.queue);
     if (stage_ == Stage::none && !done()) begin_stage(window_.status(), true);
     return feed_.is_exhausted() ? std::optional(window_.size()) : std::nullopt;
   }

@@ -69,6 +69,7 @@ class TableStorage {
   [[nodiscard]] MemoryPlan plan() const { return {table_.keys.size(), table_.layout.buckets, scratch_bytes_}; }
 
   void build(Buckets buckets) {
+    const WaitIfThrown guard(queue_, may_wait_);
     count(buckets);
     scan();
     scatter();

@@ -101,7 +101,7 @@ class RubberbandTable {
   /// The number of matching pairs, which are not visited unless different keys share a hash. Waits.
   template <KeysOf<Key> ProbeKeys>
   [[nodiscard]] std::uint64_t count_matches(const ProbeKeys& keys, cuda::stream_ref stream) const {
-    return detail::gpu::count_rows(*inner_join(keys, stream));
+    return probe(keys, stream).count();
   }
 
   /// Merges neighbouring buckets until no more are left than asked for, and frees the difference. K is divided by a

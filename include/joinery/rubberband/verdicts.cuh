@@ -42,11 +42,22 @@ struct BuildMarks {
   }
 };
 
+/// The probe rows that only nulls keep from a match.
+struct UnknownRows {
+  Bits by_position{};
+  bool null_rows = false;
+  bool all_rows = false;
+
+  [[nodiscard]] __device__ bool include(std::uint32_t position, bool is_null) const {
+    return all_rows || (null_rows && is_null) || (by_position.words != nullptr && by_position.test(position));
+  }
+};
+
 struct Verdicts {
   JoinRules rules;
   BuildMarks build_marks{};
-  Bits unknown{};                     ///< By position: the probe rows that only nulls keep from a match.
-  bool finds_unknown = false;         ///< This pass sets those bits, and gives no rows.
+  UnknownRows unknown{};
+  bool finds_unknown = false;         ///< This pass sets the bits of unknown rows, and gives no rows.
   Mark* marks_by_position = nullptr;  ///< If given, marks go here instead of to the output.
 
   [[nodiscard]] bool gives_rows() const {
@@ -58,13 +69,13 @@ struct Verdicts {
   }
 
   /// A probe row on its own, once all its candidates have been seen.
-  [[nodiscard]] __device__ OutputRow settle(std::uint32_t position, std::uint32_t probe_row, bool matched) const {
+  [[nodiscard]] __device__ OutputRow settle(std::uint32_t position, std::uint32_t probe_row, bool matched,
+                                            bool is_null = false) const {
     if (finds_unknown) {
-      if (matched) unknown.set(position);
+      if (matched) unknown.by_position.set(position);
       return {};
     }
-    const bool is_unknown = !matched && unknown.words != nullptr && unknown.test(position);
-    const Mark found = matched ? Mark::yes : is_unknown ? Mark::unknown : Mark::no;
+    const Mark found = matched ? Mark::yes : unknown.include(position, is_null) ? Mark::unknown : Mark::no;
     if (marks_by_position == nullptr) return {probe_row, no_row, found, rules.keeps_probe_row(found)};
     marks_by_position[position] = found;
     return {};
