@@ -91,7 +91,7 @@ struct DefaultHasher : detail::BuiltinHasher<DefaultHasher> {
     return finish(state, 8 * count);
   }
 
-  JOINERY_HOST_DEVICE static std::uint64_t hash_bytes(StringRef key, std::uint64_t seed) {
+  JOINERY_INLINE JOINERY_HOST_DEVICE static std::uint64_t hash_bytes(StringRef key, std::uint64_t seed) {
     std::uint64_t state = start(seed);
     if (key.size <= 16) {
       const detail::ShortString words = detail::load_short_string(key.data, key.size);

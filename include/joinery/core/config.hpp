@@ -19,6 +19,14 @@
 #define JOINERY_ALLOW_HOST_TYPES
 #endif
 
+// For the steps of a hot loop, and for all that a CPU kernel calls: a function that is not inlined
+// keeps the build's own instruction set.
+#if defined(__OPTIMIZE__)
+#define JOINERY_INLINE __attribute__((always_inline))
+#else
+#define JOINERY_INLINE
+#endif
+
 static_assert(std::endian::native == std::endian::little && sizeof(void*) == 8,
               "Joinery needs a little-endian 64-bit target");
 

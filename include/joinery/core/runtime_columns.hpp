@@ -76,7 +76,7 @@ JOINERY_HOST_DEVICE inline std::size_t packed_width(const AnyColumn& column) {
   return std::size_t{column.width} + (column.nulls_equal ? 1 : 0);
 }
 
-// Reads the columns' rows as RowKeys, or packed into a Key that has room for them.
+// Reads the columns' rows as RowKeys, packed into a Key that has room for them, or as the strings of a lone column.
 template <class Key>
 class RowColumn {
  public:
@@ -141,6 +141,8 @@ class RowColumn {
     const RowKey key{fields_, field_count_, row, ignored};
     if constexpr (std::same_as<Key, RowKey>) {
       return key;
+    } else if constexpr (std::same_as<Key, StringRef>) {
+      return key.field(0).bytes;
     } else {
       Key packed{};
       for (std::size_t i = 0, offset = 0; i < field_count_; offset += packed_width(fields_[i++])) {

@@ -25,7 +25,7 @@ struct ShortString {
 };
 
 // Overlapping loads cover the string without a loop, and without reading past it.
-JOINERY_HOST_DEVICE inline ShortString load_short_string(const char* data, std::size_t size) {
+JOINERY_INLINE JOINERY_HOST_DEVICE inline ShortString load_short_string(const char* data, std::size_t size) {
   if (size >= 4) {
     const auto quarter = [data](std::size_t at) { return std::uint64_t{load<std::uint32_t>(data + at)}; };
     const std::size_t step = size / 8 * 4;
@@ -36,7 +36,7 @@ JOINERY_HOST_DEVICE inline ShortString load_short_string(const char* data, std::
   return {byte(0) | byte(size / 2) << 8 | byte(size - 1) << 16, 0};
 }
 
-JOINERY_HOST_DEVICE inline bool same_bytes(const char* a, const char* b, std::size_t size) {
+JOINERY_INLINE JOINERY_HOST_DEVICE inline bool same_bytes(const char* a, const char* b, std::size_t size) {
   if (size <= 16) {
     const ShortString x = load_short_string(a, size);
     const ShortString y = load_short_string(b, size);
@@ -54,7 +54,7 @@ JOINERY_HOST_DEVICE inline bool same_bytes(const char* a, const char* b, std::si
 
 }  // namespace detail
 
-JOINERY_HOST_DEVICE inline bool operator==(StringRef a, StringRef b) {
+JOINERY_INLINE JOINERY_HOST_DEVICE inline bool operator==(StringRef a, StringRef b) {
   return a.size == b.size && detail::same_bytes(a.data, b.data, a.size);
 }
 

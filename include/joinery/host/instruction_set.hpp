@@ -69,6 +69,7 @@ void run_kernel([[maybe_unused]] InstructionSet set, const Kernel& kernel) {
 JOINERY_INLINE inline void prefetch(const void* base, std::size_t byte_offset = 0) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + byte_offset));
+  asm volatile("");  // or GCC takes a function that only prefetches for one without effect, and drops its calls
 }
 
 }  // namespace detail

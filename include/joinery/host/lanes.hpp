@@ -6,12 +6,7 @@
 #include <cstring>
 #include <utility>
 
-// Marks all that a kernel calls: a function that is not inlined keeps the build's own instruction set.
-#if defined(__OPTIMIZE__)
-#define JOINERY_INLINE __attribute__((always_inline))
-#else
-#define JOINERY_INLINE
-#endif
+#include <joinery/core/config.hpp>
 
 #define JOINERY_PRAGMA(text) _Pragma(#text)
 #if defined(__NVCC__)
@@ -81,6 +76,19 @@ struct Lanes {
         take_alternate<1>(high, first, second, std::make_integer_sequence<std::uint32_t, width>{});
       }
     }
+  }
+
+  // Picks from the `width` values at `source` by the low bits of each index.
+  JOINERY_INLINE static void pick(Vector& picked, const void* source, const Vector& indices) {
+    Vector values;
+    load(values, source);
+#if defined(__clang__)
+    const Vector wrapped = indices & (width - 1);
+    JOINERY_UNROLL(16)
+    for (std::size_t lane = 0; lane < width; ++lane) picked[lane] = values[wrapped[lane]];
+#else
+    picked = __builtin_shuffle(values, indices);
+#endif
   }
 
   // Replaces values below 2^16 with their numbers of set bits.

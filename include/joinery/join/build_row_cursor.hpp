@@ -43,7 +43,7 @@ class BuildRowCursor {
       const std::size_t count = std::min(output.room(), selected_ - next_);
       detail::Labels{nullptr, detail::low_half(window_begin_)}.write(&offsets_[next_], count,
                                                                      output.build_rows + output.size);
-      if (output.probe_rows != nullptr) std::fill_n(output.probe_rows + output.size, count, no_row);
+      if (output.probe_rows != nullptr) detail::fill_no_row(output.probe_rows + output.size, count);
       output.size += count;
       next_ += count;
     }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <span>
 
@@ -39,6 +40,8 @@ struct Output {
   }
 };
 
+inline void fill_no_row(std::uint32_t* rows, std::size_t count) { std::memset(rows, 0xff, count * sizeof no_row); }
+
 // Buffers for a caller that has none of its own.
 template <std::size_t rows>
 struct OutputBuffers {
@@ -62,10 +65,17 @@ class LoneRows {
     size_ += count;
   }
 
+  void commit(std::size_t count, const Flags& matched, Mark unmatched) {
+    for_each_row(count, [&matched, unmatched, marks = &marks_[size_]](std::size_t i) {
+      marks[i] = matched[i] != 0 ? Mark::yes : unmatched;
+    });
+    size_ += count;
+  }
+
   void write(Output& output) {
     const std::size_t count = std::min(output.room(), size_ - next_);
     std::copy_n(&positions_[next_], count, output.probe_rows + output.size);
-    if (output.build_rows != nullptr) std::fill_n(output.build_rows + output.size, count, no_row);
+    if (output.build_rows != nullptr) fill_no_row(output.build_rows + output.size, count);
     if (output.marks != nullptr) std::copy_n(&marks_[next_], count, output.marks + output.size);
     output.size += count;
     next_ += count;

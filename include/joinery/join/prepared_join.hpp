@@ -21,7 +21,7 @@ struct PerForm {
 
 template <template <class> class Of>
 struct PerForm<RowKey, Of> {
-  using type = std::variant<Of<std::uint32_t>, Of<std::uint64_t>, Of<Words<2>>, Of<RowKey>>;
+  using type = std::variant<Of<std::uint32_t>, Of<std::uint64_t>, Of<Words<2>>, Of<StringRef>, Of<RowKey>>;
 };
 
 // Run-time columns, with their rows packed into a Form. Any other column stays as it is.
@@ -53,8 +53,13 @@ class PreparedJoin {
     const std::span<const AnyColumn> fields = runtime_fields(keys);
     types_.assign(fields.begin(), fields.end());
     if constexpr (std::same_as<Key, RowKey>) {
-      // Without a chunk the types are unknown, and only this form holds any.
-      fields.empty() ? prepare(std::type_identity<RowKey>{}) : visit_key_form(fields, prepare);
+      if (fields.empty()) {  // without a chunk the types are unknown, and only this form holds any
+        prepare(std::type_identity<RowKey>{});
+      } else if (fields.size() == 1 && fields[0].type == AnyColumn::Type::string && !fields[0].nulls_equal) {
+        prepare(std::type_identity<StringRef>{});
+      } else {
+        visit_key_form(fields, prepare);
+      }
     } else {
       prepare(std::type_identity<Key>{});
     }

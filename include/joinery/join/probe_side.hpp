@@ -143,6 +143,24 @@ class ProbeSide {
 
   void close_batch() {
     is_batch_open_ = false;
+    if (rules_.writes_marks() && unmatched_) {
+      mark_every_key(*unmatched_);
+    } else {
+      keep_keys();
+    }
+    if (is_wanted(null_)) commit(stream_.list_null_rows(lone_.end()), null_);
+  }
+
+  // In the order of the keys, which spares the two selections.
+  void mark_every_key(Mark unmatched) {
+    if constexpr (!has_residual) flag_found_keys();
+    Selection keys;
+    select_all(stream_.key_count(), keys);
+    stream_.labels().write(keys.data(), stream_.key_count(), lone_.end());
+    lone_.commit(stream_.key_count(), matched_, unmatched);
+  }
+
+  void keep_keys() {
     const std::size_t key_count = stream_.key_count();
     const auto& found = stream_.found();
     Selection keys;
@@ -158,7 +176,6 @@ class ProbeSide {
       if constexpr (!has_residual) flag_found_keys();
       keep(keys, select_flags(matched_, key_count, false, keys), unmatched_);
     }
-    if (is_wanted(null_)) commit(stream_.list_null_rows(lone_.end()), null_);
   }
 
   void flag_found_keys() {

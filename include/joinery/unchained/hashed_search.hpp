@@ -38,8 +38,14 @@ class HashedSearch {
     BatchBits bits{};
     std::size_t candidates = batch.size;
     if (plan.expects_hits) {
-      search.compares_two_ ? search.template compare_all<reads_payloads>(words, bits, results)
-                           : search.template compare_all<false>(words, bits, results);
+      if (search.bytes_ <= l1_table_bytes) {
+        search.compare_all_at_once(words, bits, results);
+      } else if (reads_payloads && table.layout.keys > table.layout.words() / 3) {
+        // In so full a directory, a quarter of the keys are not first in their slot.
+        search.template compare_all<reads_payloads>(words, bits, results);
+      } else {
+        search.template compare_all<false>(words, bits, results);
+      }
       select_all(candidates, keys);
     } else {
       BatchArray<std::uint64_t> slot_words;
@@ -49,7 +55,7 @@ class HashedSearch {
       for (std::size_t i = 0; plan.tags != nullptr && i < candidates; ++i) prefetch(search.directory_ + words[keys[i]]);
       for (std::size_t i = 0; plan.tags != nullptr && i < candidates; ++i)
         slot_words[keys[i]] = search.directory_[words[keys[i]]];
-      search.compare_candidates(slot_words.data(), keys, candidates, bits, results);
+      if (candidates != 0) search.compare_candidates(slot_words.data(), keys, candidates, bits, results);
     }
     return search.search_further(words, bits, keys, candidates, results);
   }
@@ -61,8 +67,7 @@ class HashedSearch {
         leads_(batch.leads.data()),
         lookahead_(batch.lookahead),
         count_(batch.size),
-        prefetches_(table.layout.searched_bytes() > cached_table_bytes),
-        compares_two_(reads_payloads && table.layout.keys > table.layout.words() / 3) {}
+        bytes_(table.layout.searched_bytes()) {}
 
   JOINERY_INLINE Lead lead(std::size_t key) const { return Leads<Lead>::at(leads_, key); }
 
@@ -100,24 +105,37 @@ class HashedSearch {
     }
   }
 
-  // Where most keys hit, the tags would only cost time. The stages trail each other in one loop,
-  // so that the memory system is never idle.
+  // Where most keys hit, the tags would only cost time.
+  [[gnu::noinline]] void compare_all_at_once(const std::uint32_t* words, BatchBits& differ, Result* results) const {
+    const HashedSearch self = *this;  // a copy that the stores below cannot alias
+    for (std::size_t first = 0; first < self.count_; first += lanes) {
+      lookahead_.prefetch_group(first);
+      test_group(first, differ, [&](std::size_t i) JOINERY_INLINE {
+        return self.template differs<false>(self.directory_[words[i]], self.lead(i), results[i]);
+      });
+    }
+  }
+
+  // The same in stages that trail each other in one loop, so that the memory system is never idle.
   template <bool two>
   [[gnu::noinline]] void compare_all(const std::uint32_t* words, BatchBits& differ, Result* results) const {
     constexpr std::size_t last_byte = two ? 2 * Format::tuple_size - 1 : Format::key_size + 3;
-    const HashedSearch self = *this;  // a copy that the stores below cannot alias
-    const std::size_t lag = prefetches_ ? 2 * prefetch_distance : 0;
-    for (std::size_t first = 0; first < self.count_ + lag; first += lanes) {
+    const HashedSearch self = *this;
+    const std::size_t lag = bytes_ > uncached_table_bytes ? prefetch_distance : 0;
+    BatchArray<std::uint64_t> slot_words;
+    for (std::size_t first = 0; first < self.count_ + lag + prefetch_distance; first += lanes) {
       if (first < self.count_) lookahead_.prefetch_group(first);
       if (lag != 0) {
         self.for_group(first, [&](std::size_t i) JOINERY_INLINE { prefetch(self.directory_ + words[i]); });
-        self.for_group(first - prefetch_distance, [&](std::size_t i) JOINERY_INLINE {
-          self.prefetch_entry(self.directory_[words[i]], last_byte);
+        self.for_group(first - lag, [&](std::size_t i) JOINERY_INLINE {
+          self.prefetch_entry(slot_words[i] = self.directory_[words[i]], last_byte);
         });
+      } else {
+        self.for_group(first, [&](std::size_t i) JOINERY_INLINE { slot_words[i] = self.directory_[words[i]]; });
       }
-      if (first < lag) continue;
-      test_group(first - lag, differ, [&](std::size_t i) JOINERY_INLINE {
-        return self.template differs<two>(self.directory_[words[i]], self.lead(i), results[i]);
+      if (first < lag + prefetch_distance) continue;
+      test_group(first - lag - prefetch_distance, differ, [&](std::size_t i) JOINERY_INLINE {
+        return self.template differs<two>(slot_words[i], self.lead(i), results[i]);
       });
     }
   }
@@ -126,7 +144,7 @@ class HashedSearch {
   template <class Slot>
   [[gnu::noinline]] void filter(const Slot* slots, const Hashes& hashes, BatchBits& passes,
                                 std::uint64_t* slot_words) const {
-    const std::size_t lag = prefetches_ ? prefetch_distance : 0;
+    const std::size_t lag = bytes_ > cached_table_bytes ? prefetch_distance : 0;
     for (std::size_t first = 0; first < count_ + lag; first += lanes) {
       if (first < count_) lookahead_.prefetch_group(first);
       if (lag != 0) for_group(first, [&](std::size_t i) JOINERY_INLINE { prefetch(slots + hashes.words[i]); });
@@ -141,7 +159,6 @@ class HashedSearch {
 
   [[gnu::noinline]] void compare_candidates(const std::uint64_t* slot_words, Selection& keys, std::size_t candidates,
                                             BatchBits& differ, Result* results) const {
-    if (candidates == 0) return;
     std::fill_n(&keys[candidates], lanes, keys[0]);
     HashedSearch self = *this;
     self.count_ = candidates;
@@ -192,14 +209,13 @@ class HashedSearch {
   const std::byte* leads_;
   Lookahead lookahead_;
   std::size_t count_;
-  bool prefetches_;
-  bool compares_two_;  // in a full directory a quarter of the keys are not first in their slot
+  std::size_t bytes_;
 };
 
 // Compares the keys whose hashes have matched, and drops those that are not in the table after all.
 template <class Format>
-std::size_t confirm_keys(const SearchedTable<Format>& table, const KeyBatch<Format>& batch, Selection& keys,
-                         std::uint64_t* pointers, std::size_t count) {
+[[gnu::flatten]] std::size_t confirm_keys(const SearchedTable<Format>& table, const KeyBatch<Format>& batch,
+                                          Selection& keys, std::uint64_t* pointers, std::size_t count) {
   const auto stored_key = [&](std::size_t i) {
     return table.layout.tuples + offset_of(pointers[i]) + Format::lead_size;
   };

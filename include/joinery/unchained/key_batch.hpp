@@ -128,15 +128,33 @@ struct KeyBatch {
     if constexpr (is_instance<Keys, ChunkedColumn>) {
       const auto [chunk, row] = column.place(from);
       read(policy, chunk, row, std::min(count, chunk.size() - row));
+    } else if constexpr (std::same_as<Keys, RowColumn<StringRef>>) {
+      const AnyColumn& field = column.fields().front();
+      const auto read_as = [&]<class Offset>(Offset) {
+        const std::span offsets_of_rows(static_cast<const Offset*>(field.values), field.rows + 1);
+        read(policy,
+             StringColumn(offsets_of_rows, std::string_view(field.bytes), field.validity.bits, field.validity.offset),
+             from, count);
+      };
+      if (field.index_width != 0 || field.layout == AnyColumn::Layout::views) {
+        read_window(policy, column, from, count);
+      } else {
+        field.layout == AnyColumn::Layout::offsets32 ? read_as(std::uint32_t{}) : read_as(std::uint64_t{});
+      }
     } else {
-      size = window = count;
-      if (column.may_have_nulls()) find_valid_rows(column, from);
-      read_keys(policy, column, from);
+      read_window(policy, column, from, count);
     }
     first = from;
   }
 
  private:
+  template <Column Keys>
+  void read_window(const Policy& policy, const Keys& column, std::size_t from, std::size_t count) {
+    size = window = count;
+    if (column.may_have_nulls()) find_valid_rows(column, from);
+    read_keys(policy, column, from);
+  }
+
   template <Column Keys>
   void find_valid_rows(const Keys& column, std::size_t from) {
     bool all_valid = true;
@@ -149,7 +167,7 @@ struct KeyBatch {
   }
 
   template <Column Keys>
-  void read_keys(const Policy& policy, const Keys column, std::size_t from) {
+  [[gnu::flatten]] void read_keys(const Policy policy, const Keys column, std::size_t from) {
     Lead* const copies = leads.copies();
     lookahead = {};
     if constexpr (is_instance<Keys, KeyColumn> && Format::key_leads) {
@@ -176,7 +194,11 @@ struct KeyBatch {
       };
       const std::size_t count = size;
       if (count == window) {
-        for (std::size_t i = 0; i < count; ++i) read_key(i, from + i);
+        if constexpr (Format::key_leads && Word<Lead>) {
+          for_each_row(count, [&](std::size_t i) JOINERY_INLINE { read_key(i, from + i); });
+        } else {
+          for (std::size_t i = 0; i < count; ++i) read_key(i, from + i);
+        }
       } else {
         for (std::size_t i = 0; i < count; ++i) read_key(i, from + offsets[i]);
       }

@@ -97,27 +97,37 @@ class MatchStream {
 
   void search() {
     ++batches_;
-    if (batch_.size == 0) return;
+    if (batch_.size == 0 || table_.layout.mapping == Mapping::empty) return;
     bool is_scattered = true;
     if (table_.layout.mapping == Mapping::hashed) {
       search_hashed(options_.instruction_set, table_, batch_, {expects_hits_, tags_.data()}, found_);
     } else if constexpr (Format::Policy::is_integer) {
-      if (table_.layout.mapping == Mapping::empty) return;
-      search_by_range(options_.instruction_set, table_, batch_, reads_payloads_, found_);
-      is_scattered =
-          reads_payloads_ && table_.layout.keys != table_.layout.range.size && !is_clustered(batch_.leads, batch_.size);
+      const bool clustered = is_clustered(batch_.leads, batch_.size);
+      is_scattered = reads_payloads_ && table_.layout.keys != table_.layout.range.size && !clustered;
+      search_range(clustered);
     }
     // A miss that skips the filter costs about three times what the filter costs a hit.
     expects_hits_ = found_.key_count() * 4 >= batch_.size * 3;
-    // Partitioning costs about as much as one line from memory, so it pays where a key touches two.
-    wants_partitions_ = can_partition && may_partition_ && expects_hits_ && is_scattered && batches_ > 1;
+    // Partitioning costs about as much as one line from memory, so it pays where keys touch more.
+    wants_partitions_ =
+        can_partition && may_partition_ && found_.key_count() * 4 >= batch_.size && is_scattered && batches_ > 1;
     wants_tags_ = found_.key_count() * 8 <= batch_.size && batches_ > 1 && tags_.size() == 0 && is_worth_copying_tags();
+  }
+
+  // A failed attempt at sorted keys wastes half a batch's time, so the next one waits.
+  void search_range(bool clustered) {
+    constexpr std::size_t batches_between_attempts = 16;
+    if (clustered && reads_payloads_ && batches_ >= next_sorted_attempt_) {
+      if (search_sorted_keys(options_.instruction_set, table_.layout, batch_, found_)) return;
+      next_sorted_attempt_ = batches_ + batches_between_attempts;
+    }
+    search_by_range(options_.instruction_set, table_, batch_, reads_payloads_, found_);
   }
 
   // A selective probe reads little but tags, and without their pointers four times as many stay in cache.
   bool is_worth_copying_tags() const {
     const std::size_t words = table_.layout.mapping == Mapping::hashed ? table_.layout.words() : 0;
-    return words * sizeof(std::uint64_t) > 4 * cached_table_bytes && unread_.end - unread_.begin >= words &&
+    return words * sizeof(std::uint64_t) > 2 * cached_table_bytes && unread_.end - unread_.begin >= words &&
            words * sizeof(std::uint16_t) <= options_.probe_scratch_bytes;
   }
 
@@ -163,6 +173,7 @@ class MatchStream {
   bool reads_payloads_;
 
   std::size_t batches_ = 0;
+  std::size_t next_sorted_attempt_ = 0;
   bool expects_hits_ = false;
   bool may_partition_ = true;
   bool wants_partitions_ = false;

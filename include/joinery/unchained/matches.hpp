@@ -15,8 +15,11 @@ namespace joinery::detail {
 // How many rows a prefetch runs ahead of its use. 16 to 32 were level, with about 24 misses in flight.
 inline constexpr std::size_t prefetch_distance = 32;
 
-// Below this size a table stays in L2, where prefetching only costs instructions.
-inline constexpr std::size_t cached_table_bytes = std::size_t{256} << 10;
+// Table sizes at which, by measurement, another loop gets faster: up to the first, one without stages;
+// from the second, prefetching for one load a key; and from the third, for two.
+inline constexpr std::size_t l1_table_bytes = std::size_t{128} << 10;
+inline constexpr std::size_t cached_table_bytes = std::size_t{512} << 10;
+inline constexpr std::size_t uncached_table_bytes = std::size_t{4} << 20;
 
 // Keys with one row are kept apart from runs, because their pairs need no expansion.
 template <std::size_t payload_size>

@@ -19,6 +19,66 @@ bool is_clustered(const Leads<Lead>& keys, std::size_t count) {
   return is_near_first(count / 2) && is_near_first(count - 1);
 }
 
+// KeyRange::rank() for a vector of offsets and the halves of their words, or no_row.
+template <class L>
+JOINERY_INLINE inline void rank_in_words(typename L::Vector& ranks, const typename L::Vector& offsets,
+                                         const typename L::Vector& low, const typename L::Vector& high,
+                                         typename L::Vector& missing) {
+  using Vector = typename L::Vector;
+  const Vector bits = offsets & (keys_per_range_slot - 1);
+  Vector below = low & (((Vector{} + 1) << bits) - 1);
+  L::count_bits(below);
+  const Vector absent = ((low >> bits) & 1) - 1;
+  missing |= absent;
+  ranks = ((low >> tag_bits | high << tag_bits) + below) | absent;
+}
+
+// A foreign key in sorted order finds a whole vector's words in one load, and its payloads in another.
+// Returns false, having found nothing, unless that holds for the whole batch and every key is there.
+template <class L, class Format>
+JOINERY_INLINE inline bool read_sorted_payloads(const Layout& layout, const KeyBatch<Format>& batch,
+                                                std::uint32_t* payloads) {
+  using Vector = typename L::Vector;
+  if (L::width < 8 || layout.range.words() < L::width) return false;
+  const KeyRange range = layout.range;
+  const std::uint64_t* const directory = layout.directory;
+  const std::byte* const tuples = layout.tuples;
+  const std::byte* const leads = batch.leads.data();
+  const Lookahead lookahead = batch.lookahead;
+  const std::uint32_t last_slot = low_half(range.words() - L::width / 2);
+  const std::uint32_t last_rank = low_half(layout.keys);
+  const std::size_t count = round_up(batch.size, lanes);
+  Vector missing{};
+  Vector steps{};
+  for (std::size_t i = 0; i < count; i += L::width) {
+    const std::uint32_t slot =
+        std::min(range.offset(Leads<typename Format::Lead>::at(leads, i)) / keys_per_range_slot, last_slot);
+    Vector offsets;
+    Vector low;
+    Vector high;
+    Vector ranks;
+    offset_leads<L, typename Format::Lead>(range, leads, i, offsets);
+    const Vector halves = 2 * (offsets / keys_per_range_slot - slot);
+    L::pick(low, directory + slot, halves);
+    L::pick(high, directory + slot, halves + 1);
+    rank_in_words<L>(ranks, offsets, low, high, missing);
+    L::store(payloads + i, ranks);
+    steps |= halves;
+  }
+  for (std::size_t i = 0; i < count; i += L::width) {
+    if (i % lanes == 0) lookahead.prefetch_group(i);
+    const std::uint32_t rank = std::min(payloads[i], last_rank);
+    Vector ranks;
+    Vector picked;
+    L::load(ranks, payloads + i);
+    ranks -= rank;
+    L::pick(picked, tuples + std::size_t{rank} * sizeof(std::uint32_t), ranks);
+    L::store(payloads + i, picked);
+    steps |= ranks;
+  }
+  return !L::any(missing | steps / std::uint32_t{L::width});
+}
+
 // Gives each key's rank among the table's keys, or no_row. Returns whether every key has one.
 template <class L, class Format>
 JOINERY_INLINE inline bool rank_keys(const Layout& layout, const KeyBatch<Format>& batch, bool prefetches,
@@ -47,17 +107,14 @@ JOINERY_INLINE inline bool rank_keys(const Layout& layout, const KeyBatch<Format
     L::store(ranks + i, offsets);
   };
   const auto rank = [&](std::size_t i) JOINERY_INLINE {
-    Vector bits;
+    Vector offsets;
     Vector low;
     Vector high;
-    L::load(bits, ranks + i);
+    Vector found;
+    L::load(offsets, ranks + i);
     L::template load_halves<std::uint64_t>(low, high, words.data() + i);
-    bits &= keys_per_range_slot - 1;
-    Vector below = low & (((Vector{} + 1) << bits) - 1);
-    L::count_bits(below);
-    const Vector absent = ((low >> bits) & 1) - 1;
-    missing |= absent;
-    L::store(ranks + i, ((low >> tag_bits | high << tag_bits) + below) | absent);
+    rank_in_words<L>(found, offsets, low, high, missing);
+    L::store(ranks + i, found);
   };
   const auto for_each_in_group = [&](std::size_t first, const auto& step) JOINERY_INLINE {
     if (first >= count) return;  // which includes a position that has wrapped below 0
@@ -93,6 +150,22 @@ void for_each_prefetched(const void* array, std::size_t element_size, const std:
   }
   JOINERY_UNROLL(8)
   for (std::size_t i = count - lead; i < count; ++i) use(i, indices[i]);
+}
+
+// Whether it found the payloads of all keys. Otherwise the batch is still to be searched.
+template <class Format>
+bool search_sorted_keys(InstructionSet set, const Layout& layout, const KeyBatch<Format>& batch,
+                        Matches<Format::payload_size>& found) {
+  if constexpr (Format::payload_size == sizeof(std::uint32_t)) {
+    if (layout.has_runs()) return false;
+    run_kernel(set, [&]<class L>(L) JOINERY_INLINE {
+      found.every_key_is_single = read_sorted_payloads<L>(layout, batch, found.singles.data());
+    });
+  }
+  if (!found.every_key_is_single) return false;
+  found.single_count = batch.size;
+  select_all(batch.size, found.single_keys);
+  return true;
 }
 
 // Without `reads_payloads` the singles are left unset, which spares a line for each.

@@ -42,9 +42,14 @@ class StoredString {
   void set_offset(std::uint64_t offset) { store(&bytes_[4], offset); }
 
   // A short string's bytes live in this object.
-  StringRef view(std::uintptr_t heap) const {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    return {is_long() ? reinterpret_cast<const char*>(heap + offset()) : bytes_.data(), size_};
+  StringRef view(std::uintptr_t heap) const { return view_at(reinterpret_cast<const std::byte*>(this), heap); }
+
+  // The same for a StoredString at any alignment, without a copy that the next loads would wait for.
+  JOINERY_INLINE static StringRef view_at(const std::byte* stored, std::uintptr_t heap) {
+    const std::size_t size = load<std::uint32_t>(stored);
+    const std::uintptr_t address =
+        size > inline_capacity ? heap + load<std::uint64_t>(stored + 8) : reinterpret_cast<std::uintptr_t>(stored + 4);
+    return {reinterpret_cast<const char*>(address), size};  // NOLINT(performance-no-int-to-ptr)
   }
 
   // Copies a long string that has no heap yet to `destination`, within the given heap.

@@ -37,7 +37,7 @@ struct TupleFormat {
   static constexpr std::size_t tuple_size = key_size + payload_size;
 
   template <class Spelling>
-  static Lead lead_of(const Policy& policy, const Spelling& key) {
+  JOINERY_INLINE static Lead lead_of(const Policy& policy, const Spelling& key) {
     if constexpr (key_leads) {
       return Policy::normalize(key);
     } else {
@@ -54,11 +54,14 @@ struct TupleFormat {
   }
 
   // Whether the stored key that follows an equal lead is this key.
-  static bool confirms(const Policy& policy, const std::byte* stored, std::uintptr_t heap, const Normal& key) {
+  JOINERY_INLINE static bool confirms(const Policy& policy, const std::byte* stored, std::uintptr_t heap,
+                                      const Normal& key) {
     if constexpr (key_leads) {
       return true;
     } else if constexpr (std::same_as<Normal, RowKey>) {
-      return Storage::encodes(load<Stored>(stored).view(heap), key);
+      return Storage::encodes(StoredString::view_at(stored, heap), key);
+    } else if constexpr (std::same_as<Normal, StringRef>) {
+      return policy.equal(StoredString::view_at(stored, heap), key);
     } else {
       return policy.equal(Storage::view(load<Stored>(stored), heap), key);
     }
@@ -69,7 +72,7 @@ struct TupleFormat {
     if constexpr (key_leads) {
       return true;
     } else if constexpr (std::same_as<Normal, RowKey>) {
-      return load<Stored>(stored).view(0) == load<Stored>(other).view(0);
+      return StoredString::view_at(stored, 0) == StoredString::view_at(other, 0);
     } else {
       return confirms(policy, stored, 0, Storage::view(load<Stored>(other), 0));
     }

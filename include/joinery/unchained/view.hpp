@@ -23,7 +23,7 @@ struct SearchedTable {
   typename Format::Policy policy;
 
   // The pointer to the key's entry, in a hashed table.
-  bool find_hashed(const Lead& lead, const typename Format::Normal& key, std::uint64_t& pointer) const {
+  JOINERY_INLINE bool find_hashed(const Lead& lead, const typename Format::Normal& key, std::uint64_t& pointer) const {
     const std::uint64_t hash = Format::hash_of(policy, lead);
     const std::uint64_t* const word = layout.directory + layout.slots.word_index(hash);
     if (!tag_passes(*word, tag_of(hash))) return false;
@@ -35,7 +35,7 @@ struct SearchedTable {
 
   // A run of no rows if the key is absent.
   template <class Spelling>
-  Run find(const Spelling& key) const {
+  JOINERY_INLINE Run find(const Spelling& key) const {
     const Lead lead = Format::lead_of(policy, key);
     if (layout.mapping == Mapping::hashed) {
       std::uint64_t pointer = 0;
@@ -83,6 +83,17 @@ class UnchainedView {
     if (layout.mapping != detail::Mapping::hashed) return contains(key);
     const std::uint64_t hash = table_.policy.hash(key);
     return tag_passes(layout.directory[layout.slots.word_index(hash)], tag_of(hash));
+  }
+
+  // Starts to fetch the key's word of the directory, for a lookup some 16 keys later.
+  void prefetch(const Key& key) const {
+    const detail::Layout& layout = table_.layout;
+    std::size_t word = layout.slots.word_index(table_.policy.hash(key));
+    if constexpr (Format::Policy::is_integer) {
+      if (layout.mapping == detail::Mapping::by_range)
+        word = layout.range.offset(table_.policy.normalize(key)) / detail::keys_per_range_slot;
+    }
+    detail::prefetch(layout.directory, word * sizeof(std::uint64_t));
   }
 
   // Calls visit(const Payload&) with a copy of each of the key's payloads.

@@ -90,7 +90,7 @@ class HashedBuild {
   };
 
   // With its directory and scratch, a partition of this size is ordered within L2.
-  static constexpr std::size_t partition_bytes = std::size_t{384} << 10;
+  static constexpr std::size_t partition_bytes = std::size_t{512} << 10;
 
   std::pmr::memory_resource* memory() const { return context_.options.memory; }
   std::size_t partition_count() const { return std::size_t{1} << partition_bits_; }

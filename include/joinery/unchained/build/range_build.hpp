@@ -83,7 +83,7 @@ class RangeBuild {
   }
 
  private:
-  static constexpr std::size_t stretch_bytes = std::size_t{256} << 10;  // of words and payloads, to stay in L2
+  static constexpr std::size_t stretch_bytes = std::size_t{512} << 10;  // of words and payloads, to stay in L2
   static constexpr std::size_t cached_bytes = std::size_t{4} << 20;     // below this, staging costs more than misses
 
   std::pmr::memory_resource* memory() const { return context_.options.memory; }

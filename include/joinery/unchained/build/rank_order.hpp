@@ -42,6 +42,7 @@ class RankOrder {
     Tally tally;
     run_kernel(set_, [&]() JOINERY_INLINE {
       std::size_t rows_inside = 0;
+      const std::uint32_t size = size_;
       std::uint32_t untouched_from = 0;
       for_each_batch(pieces_, [&](const Rows<Format> rows) JOINERY_INLINE {
         const Offsets offsets(*this, rows);
@@ -56,9 +57,10 @@ class RankOrder {
                           words[offset / keys_per_range_slot] |= tag(offset);
                           ++rows_inside;
                         });
-        for (std::size_t row = 0; row < rows.size; ++row) {
-          untouched_from = std::max(untouched_from, offsets.values[row] < size_ ? offsets.values[row] : 0);
-        }
+        for_each_lane(rows.size, [&](std::size_t row) JOINERY_INLINE {
+          const std::uint32_t inside = offsets.values[row] < size ? offsets.values[row] : 0;
+          untouched_from = inside > untouched_from ? inside : untouched_from;
+        });
       });
       std::size_t keys = 0;
       for (const std::uint64_t word : words_) keys += static_cast<std::size_t>(std::popcount(word));
