@@ -64,7 +64,7 @@ struct DefaultHasher : detail::BuiltinHasher<DefaultHasher> {
 
   // Replaces a word's halves with its hash's. Lanes is uint32_t, or a vector of them.
   template <class Lanes>
-  JOINERY_HOST_DEVICE static void hash_halves(Lanes& low, Lanes& high, std::uint64_t seed) {
+  JOINERY_INLINE JOINERY_HOST_DEVICE static void hash_halves(Lanes& low, Lanes& high, std::uint64_t seed) {
     const std::uint64_t salt = seed * detail::golden_ratio;
     Lanes folded = high ^ detail::high_half(salt);
     folded = (folded ^ (folded >> 16)) * 0x85eb'ca6bU;

@@ -1,6 +1,7 @@
 // The CPU's join table. unchained/layout.hpp describes its memory.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -9,6 +10,7 @@
 #include <joinery/concepts.hpp>
 #include <joinery/core/column_adaptors.hpp>
 #include <joinery/core/composite_column.hpp>
+#include <joinery/unchained/build/footprint.hpp>
 #include <joinery/unchained/builder.hpp>
 #include <joinery/unchained/cursor.hpp>
 #include <joinery/unchained/view.hpp>
@@ -68,6 +70,14 @@ class UnchainedTable : public UnchainedView<Key, Payload, Hasher> {
   View view() const { return *this; }
   const Options& options() const { return options_; }
   std::size_t memory_bytes() const { return memory_.bytes(); }
+
+  // The most that the build held at once, the table included.
+  std::size_t peak_bytes() const { return std::max(memory_.peak_bytes, memory_bytes()); }
+
+  // What a build of so many rows needs at most. `string_bytes` is the total length of their strings.
+  static Footprint footprint(std::size_t rows, std::size_t string_bytes = 0, std::size_t workers = 1) {
+    return detail::footprint_of<Format>(rows, string_bytes, std::max<std::size_t>(workers, 1));
+  }
 
   // The cursor borrows the keys. A probe of millions of rows may allocate: see Options.
   template <KeysOf<Key> Keys = std::span<const Key>>

@@ -106,6 +106,9 @@ class Buffer {
   std::size_t bytes() const { return size() * sizeof(T); }
   T& operator[](std::size_t index) const { return data()[index]; }
 
+  // For a block that came through a resource which only passed the request on to this one.
+  void release_to(std::pmr::memory_resource* memory) { data_.get_deleter().memory = memory; }
+
   // Makes room for `size` elements, and may lose the present ones.
   void reserve(std::size_t size, std::pmr::memory_resource* memory) {
     if (size <= this->size()) return;

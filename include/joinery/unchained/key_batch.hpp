@@ -10,6 +10,7 @@
 #include <joinery/core/runtime_columns.hpp>
 #include <joinery/host/chunks.hpp>
 #include <joinery/host/selection.hpp>
+#include <joinery/unchained/lookahead.hpp>
 
 namespace joinery::detail {
 
@@ -45,31 +46,6 @@ class Leads {
  private:
   const std::byte* borrowed_ = nullptr;
   BatchArray<Lead> copies_;
-};
-
-// Memory that later batches will read in sequence. A search prefetches some with each group of keys,
-// so that it arrives while the search computes.
-struct Lookahead {
-  struct Stream {
-    const void* base = nullptr;
-    std::size_t offset = 0;
-    std::size_t bytes_per_key = 0;
-
-    JOINERY_INLINE void prefetch_group(std::size_t first) const {
-      const std::size_t end = offset + (first + lanes) * bytes_per_key;
-      for (std::size_t at = round_up(end - lanes * bytes_per_key, cache_line); at < end; at += cache_line)
-        prefetch(base, at);
-    }
-  };
-
-  Stream keys, directory, tuples;
-
-  JOINERY_INLINE void prefetch_group(std::size_t first) const {
-    keys.prefetch_group(first);
-    if (directory.base == nullptr) return;
-    directory.prefetch_group(first);
-    tuples.prefetch_group(first);
-  }
 };
 
 // Whether a column's bytes are its packed form.
@@ -169,20 +145,18 @@ struct KeyBatch {
   template <Column Keys>
   [[gnu::flatten]] void read_keys(const Policy policy, const Keys column, std::size_t from) {
     Lead* const copies = leads.copies();
-    lookahead = {};
+    lookahead.clear();
+    lookahead.follow(column, from + window);
     if constexpr (is_instance<Keys, KeyColumn> && Format::key_leads) {
       using Key = typename Keys::key_type;
-      lookahead.keys = {column.keys() + from + window, 0, sizeof(Key)};
       if constexpr (sizeof(Key) == sizeof(Lead) && (NarrowInteger<Key> || WideInteger<Key>)) {
         if (size == window) return leads.assign(column.keys() + from, size);
       }
     }
     if constexpr (is_instance<Keys, RowColumn> && Format::key_leads) {
       const AnyColumn& field = column.fields().front();
-      if (column.field_count() == 1 && field.width == sizeof(Lead) && is_integer_array(field)) {
-        const std::byte* const values = static_cast<const std::byte*>(field.values) + from * sizeof(Lead);
-        lookahead.keys = {values + window * sizeof(Lead), 0, sizeof(Lead)};
-        if (size == window) return leads.assign(values, size);
+      if (column.field_count() == 1 && field.width == sizeof(Lead) && is_integer_array(field) && size == window) {
+        return leads.assign(static_cast<const std::byte*>(field.values) + from * sizeof(Lead), size);
       }
       pack_window(column, from, window, copies);
       for (std::size_t i = 0; size != window && i < size; ++i) copies[i] = copies[offsets[i]];

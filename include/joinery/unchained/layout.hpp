@@ -29,6 +29,7 @@
 #include <joinery/hash_policy.hpp>
 #include <joinery/host/instruction_set.hpp>
 #include <joinery/host/memory.hpp>
+#include <joinery/host/memory_meter.hpp>
 
 namespace joinery::detail {
 
@@ -167,8 +168,18 @@ struct TableMemory {
   Buffer<std::byte> tuples;
   Buffer<std::uint32_t> run_starts;
   Buffer<std::byte> heap;
+  std::size_t peak_bytes = 0;  // of its build
 
   std::size_t bytes() const { return directory.bytes() + tuples.bytes() + run_starts.bytes() + heap.bytes(); }
+
+  // Lets the table outlive the meter that its build has allocated through.
+  void detach_from(const MemoryMeter& meter) {
+    peak_bytes = meter.peak_bytes();
+    directory.release_to(meter.upstream());
+    tuples.release_to(meter.upstream());
+    run_starts.release_to(meter.upstream());
+    heap.release_to(meter.upstream());
+  }
 
   void point_layout_at_buffers() {
     layout.directory = directory.data();

@@ -1,35 +1,16 @@
 // What the build and the probe compute from a vector of leads.
 #pragma once
 
-#include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include <joinery/host/lanes.hpp>
 #include <joinery/unchained/key_batch.hpp>
 #include <joinery/unchained/layout.hpp>
 
 namespace joinery::detail {
-
-// The halves of the hashes of the leads from index `first`.
-template <class L, class Format>
-JOINERY_INLINE inline void hash_leads(const typename Format::Policy& policy, const std::byte* leads, std::size_t first,
-                                      typename L::Vector& low_halves, typename L::Vector& codes) {
-  using Lead = typename Format::Lead;
-  if constexpr (!Format::key_leads) {
-    L::template load_halves<Lead>(low_halves, codes, leads + first * sizeof(Lead));
-  } else if constexpr (Word<Lead> && std::same_as<decltype(policy.hasher), DefaultHasher>) {
-    L::template load_halves<Lead>(low_halves, codes, leads + first * sizeof(Lead));
-    DefaultHasher::hash_halves(low_halves, codes, policy.seed);
-  } else {
-    JOINERY_UNROLL(16)
-    for (std::size_t lane = 0; lane < L::width; ++lane) {
-      const std::uint64_t hash = policy.hash_normal(Leads<Lead>::at(leads, first + lane));
-      low_halves[lane] = low_half(hash);
-      codes[lane] = high_half(hash);
-    }
-  }
-}
 
 // A batch's hashes, in the parts that are used. Hashing has a loop of its own because its steps have
 // long latencies, which only other keys' steps can fill.
@@ -40,22 +21,43 @@ struct Hashes {
   template <class Format>
   Hashes(InstructionSet set, const typename Format::Policy& policy, std::type_identity<Format> /*format*/,
          const std::byte* leads, std::size_t count, HashedSlots slots, bool with_low_halves) {
-    run_kernel(set, [=, this]<class L>(L) JOINERY_INLINE {
-      const auto hash_all = [=, this](auto stores_low_halves) JOINERY_INLINE {
-        for (std::size_t first = 0; first < round_up(count, lanes); first += L::width) {
+    using Lead = typename Format::Lead;
+    if constexpr (!Format::key_leads) {
+      split<std::uint64_t, false>(set, leads, count, slots, with_low_halves, 0);
+    } else if constexpr (Word<Lead> && std::same_as<decltype(policy.hasher), DefaultHasher>) {
+      split<Lead, true>(set, leads, count, slots, with_low_halves, policy.seed);
+    } else {
+      const auto local_policy = policy;
+      BatchArray<std::uint64_t> hashes;
+      for (std::size_t i = 0; i < round_up(count, lanes); ++i)
+        hashes[i] = local_policy.hash_normal(Leads<Lead>::at(leads, i));
+      split<std::uint64_t, false>(set, reinterpret_cast<const std::byte*>(hashes.data()), count, slots, with_low_halves,
+                                  0);
+    }
+  }
+
+  JOINERY_INLINE std::uint16_t tag(std::size_t key) const { return tag_of(low_halves[key]); }
+
+ private:
+  // The input is either hashes, or words for the default hasher.
+  template <Word Input, bool hashes_input>
+  void split(InstructionSet set, const std::byte* input, std::size_t count, HashedSlots slots, bool with_low_halves,
+             std::uint64_t seed) {
+    run_kernel(set, [=, this, padded = round_up(count, lanes)]<class L>(L) JOINERY_INLINE {
+      const auto split_all = [=, this](auto stores_low_halves) JOINERY_INLINE {
+        for (std::size_t first = 0; first < padded; first += L::width) {
           typename L::Vector low;
           typename L::Vector codes;
-          hash_leads<L, Format>(policy, leads, first, low, codes);
+          L::template load_halves<Input>(low, codes, input + first * sizeof(Input));
+          if constexpr (hashes_input) DefaultHasher::hash_halves(low, codes, seed);
           slots.code_to_word_index(codes);
           L::store(&words[first], codes);
           if constexpr (decltype(stores_low_halves)::value) L::store(&low_halves[first], low);
         }
       };
-      with_low_halves ? hash_all(std::true_type{}) : hash_all(std::false_type{});
+      with_low_halves ? split_all(std::true_type{}) : split_all(std::false_type{});
     });
   }
-
-  JOINERY_INLINE std::uint16_t tag(std::size_t key) const { return tag_of(low_halves[key]); }
 };
 
 // KeyRange::offset() for the keys from index `first`.

@@ -20,7 +20,7 @@ class ProbePartitions {
   static constexpr std::size_t row_size = sizeof(Lead) + sizeof(std::uint32_t);
 
  public:
-  static constexpr bool is_possible = Format::key_leads && Word<Lead>;
+  static constexpr bool is_possible = Format::key_leads && sizeof(Lead) <= 16;
 
   // The rows to reorder at a time, or 0 if it would not pay. Each round reads the whole table once.
   static std::size_t round_rows(const Layout& layout, std::size_t probe_rows, const Options& options) {
@@ -50,16 +50,16 @@ class ProbePartitions {
     BatchArray<std::uint32_t> partitions;
     choose_partitions(set, table, batch, partitions.data());
     const auto scatter = [&](const auto position) {
-      for_each_index(
-          partitions.data(), batch.size,
-          [position, sizes = sizes_.data(), capacity = capacity_ * row_size, rows = rows_.data(),
-           leads = batch.leads.data(), next_keys = batch.lookahead.keys.base](std::size_t i, std::uint32_t partition) {
-            if (i % 4 == 0) prefetch(next_keys, i * sizeof(Lead));
-            std::byte* const row = rows + partition * capacity + sizes[partition]++ * row_size;
-            prefetch(row, 2 * cache_line);
-            store(row, Leads<Lead>::at(leads, i));
-            store(row + sizeof(Lead), position(i));
-          });
+      const auto put = [position, sizes = sizes_.data(), capacity = capacity_ * row_size, rows = rows_.data(),
+                        leads = batch.leads.data(),
+                        &lookahead = batch.lookahead](std::size_t i, std::uint32_t partition) JOINERY_INLINE {
+        if (i % lanes == 0) lookahead.prefetch_group(i);
+        std::byte* const row = rows + partition * capacity + sizes[partition]++ * row_size;
+        prefetch(row, 2 * cache_line);
+        store(row, Leads<Lead>::at(leads, i));
+        store(row + sizeof(Lead), position(i));
+      };
+      for_each_index(partitions.data(), batch.size, put);
     };
     labels.positions != nullptr ? scatter([labels](std::size_t i) { return labels.positions[i]; })
                                 : scatter([labels](std::size_t i) { return labels.first + low_half(i); });
@@ -89,9 +89,10 @@ class ProbePartitions {
     }
     batch.leads.seal(count);
     batch.size = batch.window = count;
-    batch.lookahead = {{rows, count * row_size, row_size},
-                       share_of_next_part(layout.directory, layout.words() * 8),
-                       share_of_next_part(layout.tuples, layout.tuple_bytes)};
+    batch.lookahead.clear();
+    batch.lookahead.follow(rows, count * row_size, row_size);
+    follow_next_part(layout.directory, layout.words() * sizeof(std::uint64_t), batch.lookahead);
+    follow_next_part(layout.tuples, layout.tuple_bytes, batch.lookahead);
     taken_ += count;
     return true;
   }
@@ -102,26 +103,30 @@ class ProbePartitions {
   static constexpr std::size_t most_parts = 256;
 
   // While one partition is searched, the next one's part of an array is read in sequence, a share with each key.
-  Lookahead::Stream share_of_next_part(const void* array, std::size_t bytes) const {
+  void follow_next_part(const void* array, std::size_t bytes, Lookahead& lookahead) const {
     const std::size_t part = bytes / sizes_.size();
     const std::size_t per_key = std::min(ceil_div(part, sizes_[partition_]), cache_line);
-    return {array, (partition_ + 1) * part + taken_ * per_key, per_key};
+    lookahead.follow(array, (partition_ + 1) * part + taken_ * per_key, per_key);
   }
 
   void choose_partitions(InstructionSet set, const SearchedTable<Format>& table, const KeyBatch<Format>& batch,
                          std::uint32_t* partitions) const {
-    const std::byte* const leads = batch.leads.data();
     const auto bits = static_cast<unsigned>(std::countr_zero(sizes_.size()));
-    if (table.layout.mapping == Mapping::hashed) {
-      const Hashes hashes(set, table.policy, std::type_identity<Format>{}, leads, batch.size, {bits, 0}, false);
-      std::copy_n(hashes.words.data(), batch.size, partitions);
-      return;
+    if constexpr (Format::Policy::is_integer) {
+      if (table.layout.mapping == Mapping::by_range)
+        return choose_by_range(set, table.layout.range, batch, bits, partitions);
     }
+    const Hashes hashes(set, table.policy, std::type_identity<Format>{}, batch.leads.data(), batch.size, {bits, 0},
+                        false);
+    std::copy_n(hashes.words.data(), batch.size, partitions);
+  }
+
+  static void choose_by_range(InstructionSet set, KeyRange range, const KeyBatch<Format>& batch, unsigned bits,
+                              std::uint32_t* partitions) {
     // Stretches offsets over 32 bits, as codes are. Dropping their low bits first keeps the factor precise.
-    const KeyRange range = table.layout.range;
     const auto dropped = static_cast<unsigned>(std::max(16 - std::countl_zero(range.size), 0));
     const std::uint32_t stretch = no_row / ((range.size >> dropped) + 1);
-    run_kernel(set, [=, count = batch.size]<class L>(L) JOINERY_INLINE {
+    run_kernel(set, [=, leads = batch.leads.data(), count = batch.size]<class L>(L) JOINERY_INLINE {
       for (std::size_t first = 0; first < count; first += L::width) {
         typename L::Vector offsets;
         offset_leads<L, Lead>(range, leads, first, offsets);

@@ -33,7 +33,10 @@ class Construction {
     table_.point_layout_at_buffers();
   }
 
-  TableMemory finish() && { return std::move(table_); }
+  TableMemory finish(const MemoryMeter& meter) && {
+    table_.detach_from(meter);
+    return std::move(table_);
+  }
 
  private:
   bool choose_range(const BuildContext<Format>& context, Pieces<Format> pieces) {

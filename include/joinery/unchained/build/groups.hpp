@@ -24,6 +24,9 @@ class Groups {
     std::uint64_t rows;
   };
 
+  // Both vectors hold their old and their new elements while they grow.
+  static constexpr std::size_t most_bytes_per_group = 3 * (sizeof(Group) + 6 * sizeof(std::uint32_t));
+
   explicit Groups(std::pmr::memory_resource* memory) : groups_(memory), cells_(memory) {}
 
   std::span<Group> groups() { return groups_; }

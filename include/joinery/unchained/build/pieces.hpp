@@ -216,6 +216,12 @@ struct BuildContext {
   Options options;
 
   std::size_t workers() const { return worker_count(options.executor); }
+
+  BuildContext through(MemoryMeter& meter) const {
+    BuildContext metered = *this;
+    metered.options.memory = &meter;
+    return metered;
+  }
 };
 
 template <class Format>

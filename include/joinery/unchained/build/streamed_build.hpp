@@ -20,9 +20,14 @@ class StreamedBuild {
   enum class Phase : std::uint8_t { collecting, counted, scanned, scattered };
 
   explicit StreamedBuild(const BuildContext<Format>& context)
-      : context_(context), own_(context), pieces_(memory()), piece_ends_(memory()) {}
+      : given_(context),
+        meter_(context.options.memory),
+        context_(context.through(meter_)),
+        own_(context_),
+        pieces_(memory()),
+        piece_ends_(memory()) {}
 
-  const BuildContext<Format>& context() const { return context_; }
+  const BuildContext<Format>& context() const { return given_; }
   Collection<Format>& own() { return own_.collection; }
 
   // Lock-free, so that workers may ask for theirs at once.
@@ -69,7 +74,7 @@ class StreamedBuild {
   TableMemory finish() {
     advance_to(Phase::scattered);
     phase_ = Phase::collecting;
-    return std::move(*construction_).finish();
+    return std::move(*construction_).finish(meter_);
   }
 
  private:
@@ -115,6 +120,8 @@ class StreamedBuild {
     }
   }
 
+  BuildContext<Format> given_;
+  MemoryMeter meter_;
   BuildContext<Format> context_;
   Node own_;
   std::atomic<Node*> others_ = nullptr;
@@ -139,13 +146,14 @@ TableMemory build_from_column(const BuildContext<Format>& context, const Keys& k
     return build.finish();
   } else {
     const ColumnSource<Format, Keys> source(context.policy, keys, payloads, nullptr);
-    Vector<Piece<Format>> pieces(context.options.memory);
+    MemoryMeter meter(context.options.memory);
+    Vector<Piece<Format>> pieces(&meter);
     append_pieces(source, keys, pieces);
     Construction<Format> construction;
-    construction.count(context, pieces);
+    construction.count(context.through(meter), pieces);
     construction.scan();
     construction.scatter();
-    return std::move(construction).finish();
+    return std::move(construction).finish(meter);
   }
 }
 
