@@ -1,4 +1,4 @@
-// Everything for the GPU: the table, the join operator, joins in one call, the runtime filter and the partitioner.
+// Everything for the GPU: the table, the join operator, and joins in one call.
 #pragma once
 
 #include <joinery/concepts.hpp>
@@ -9,6 +9,4 @@
 #include <joinery/hash_policy.hpp>
 #include <joinery/join/device_join.cuh>
 #include <joinery/join/device_operator.cuh>
-#include <joinery/partitioner.cuh>
 #include <joinery/rubberband/table.cuh>
-#include <joinery/runtime_filter.cuh>
