@@ -123,12 +123,12 @@ struct Lanes {
   JOINERY_INLINE static void split_eight(Vector& low, Vector& high, const Vector& first, const Vector& second) {
     using Floats = float __attribute__((vector_size(32)));
     using Pairs = std::uint64_t __attribute__((vector_size(32)));
-    const auto a = reinterpret_cast<Floats>(first);
-    const auto b = reinterpret_cast<Floats>(second);
-    const auto even = reinterpret_cast<Pairs>(JOINERY_SHUFFLE(Vector, a, b, 0, 2, 8, 10, 4, 6, 12, 14));
-    const auto odd = reinterpret_cast<Pairs>(JOINERY_SHUFFLE(Vector, a, b, 1, 3, 9, 11, 5, 7, 13, 15));
-    low = reinterpret_cast<Vector>(JOINERY_SHUFFLE(Pairs, even, even, 0, 2, 1, 3));
-    high = reinterpret_cast<Vector>(JOINERY_SHUFFLE(Pairs, odd, odd, 0, 2, 1, 3));
+    const auto a = __builtin_bit_cast(Floats, first);
+    const auto b = __builtin_bit_cast(Floats, second);
+    const auto even = __builtin_bit_cast(Pairs, JOINERY_SHUFFLE(Vector, a, b, 0, 2, 8, 10, 4, 6, 12, 14));
+    const auto odd = __builtin_bit_cast(Pairs, JOINERY_SHUFFLE(Vector, a, b, 1, 3, 9, 11, 5, 7, 13, 15));
+    low = __builtin_bit_cast(Vector, JOINERY_SHUFFLE(Pairs, even, even, 0, 2, 1, 3));
+    high = __builtin_bit_cast(Vector, JOINERY_SHUFFLE(Pairs, odd, odd, 0, 2, 1, 3));
   }
 };
 
