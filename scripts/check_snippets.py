@@ -76,7 +76,7 @@ def commands_for(unit: Unit, source: Path) -> list[list[str]]:
     common = ["-std=c++20", f"-I{ROOT / 'include'}", str(source)]
     output = str(source.with_suffix(".out"))
     if unit.language == "cuda":
-        return [["nvcc", "-arch=compute_75", "-fdevice-syntax-only", "--cuda", *common, "-o", output]]
+        return [["nvcc", "-arch=compute_75", "-Ofc=max", "--ptx", *common, "-o", output]]
     if unit.is_program:
         return [["c++", "-pthread", *common, "-o", output], [output]]
     return [["c++", "-fsyntax-only", *common]]

@@ -1,12 +1,11 @@
-set(JOINERY_TEST_FILES "*" CACHE STRING "Globs for the names, without extension, of the test files to build")
+set(JOINERY_TEST_FILES "." CACHE STRING "Build only the test files whose paths under tests/ match this expression")
 option(JOINERY_BUILD_FUZZERS "Build the libFuzzer targets (needs Clang)" OFF)
 
 find_package(Catch2 REQUIRED)
 
-# The files of a folder that JOINERY_TEST_FILES selects.
-function(glob_test_files result folder extension)
-  list(TRANSFORM JOINERY_TEST_FILES REPLACE ".+" "${folder}/\\0.${extension}" OUTPUT_VARIABLE globs)
-  file(GLOB files CONFIGURE_DEPENDS ${globs})
+function(glob_test_files result glob)
+  file(GLOB files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS ${glob})
+  list(FILTER files INCLUDE REGEX "${JOINERY_TEST_FILES}")
   set(${result} ${files} PARENT_SCOPE)
 endfunction()
 
@@ -22,12 +21,18 @@ endif()
 
 add_library(catch_main STATIC support/catch_main.cpp)
 target_link_libraries(catch_main PUBLIC test_settings)
-# Catch2 2 is compiled in these files, and optimising it would only take time.
-set_source_files_properties(support/catch_main.cpp support/device_main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-glob_test_files(cpu_sources cpu cpp)
+glob_test_files(cpu_sources cpu/*.cpp)
 if(CMAKE_CROSSCOMPILING)
-  list(FILTER cpu_sources EXCLUDE REGEX "sqlite[^/]*$")
+  list(FILTER cpu_sources EXCLUDE REGEX sqlite)
+endif()
+# Compiling takes far longer than running, so the presets do not optimise, except this file. It covers the vectorised
+# kernels, and is linked first so that the other tests get its copies of them.
+set(optimised_test cpu/table_paths_test.cpp)
+if(optimised_test IN_LIST cpu_sources)
+  list(REMOVE_ITEM cpu_sources ${optimised_test})
+  list(PREPEND cpu_sources ${optimised_test})
+  set_source_files_properties(${optimised_test} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<BOOL:${JOINERY_SANITIZERS}>>:-O2>)
 endif()
 if(cpu_sources)
   add_executable(cpu_tests ${cpu_sources})
@@ -36,11 +41,13 @@ if(cpu_sources)
   add_test(NAME cpu.threads COMMAND cpu_tests "[threads]")
 endif()
 
-add_subdirectory(mixed_flags)
+if("mixed_flags/" MATCHES "${JOINERY_TEST_FILES}")
+  add_subdirectory(mixed_flags)
+endif()
 
 if(NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(cuda_host)
-  glob_test_files(gpu_sources gpu cu)
+  glob_test_files(gpu_sources gpu/*.cu)
 endif()
 if(gpu_sources)
   joinery_add_emulated_executable(emulated_gpu_tests ${gpu_sources})
@@ -56,7 +63,7 @@ if(gpu_sources AND JOINERY_HAS_CUDA)
 endif()
 
 if(JOINERY_BUILD_FUZZERS)
-  glob_test_files(fuzz_sources fuzz cpp)
+  glob_test_files(fuzz_sources fuzz/*.cpp)
   foreach(source IN LISTS fuzz_sources)
     cmake_path(GET source STEM name)
     add_executable(fuzz_${name} ${source})
