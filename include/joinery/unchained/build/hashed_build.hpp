@@ -134,8 +134,42 @@ class HashedBuild {
     Vector<Scratch> scratch(memory());
     scratch.reserve(context_.workers());
     while (scratch.size() < context_.workers()) scratch.emplace_back(memory());
-    for_each_item(context_.options.executor, partitions_.size(),
-                  [&](std::size_t item, std::size_t worker) { order(table, partitions_[item], scratch[worker]); });
+    const std::size_t uncopied = count_too_large_to_copy(table);
+    for_each_item(context_.options.executor, partitions_.size(), [&](std::size_t item, std::size_t worker) {
+      item < uncopied ? order_without_copy(table, partitions_[item], scratch[worker])
+                      : order(table, partitions_[item], scratch[worker]);
+    });
+  }
+
+  // The partitions of hot keys, which come first, if their scratch would pass the build's peak.
+  std::size_t count_too_large_to_copy(const TableMemory& table) const {
+    if (!is_staged() || full_table_bytes<Format>(rows_) < small_table_bytes) return 0;
+    std::size_t hot = 0;
+    std::size_t peak = table.bytes();
+    for (; hot < partitions_.size() && partitions_[hot].rows > rows_ / 8; ++hot) {
+      peak += partitions_[hot].rows * (Format::tuple_size + sizeof(std::uint32_t));
+    }
+    return peak + context_.workers() * partition_bytes > peak_build_bytes<Format>(rows_) ? hot : 0;
+  }
+
+  // The keys overwrite the staged tuples, so the payloads are picked out of the whole input again.
+  void order_without_copy(const TableMemory& table, Partition& partition, Scratch& scratch) const {
+    const Piece<Format> staged = partitioning_.piece(partition.index, table.tuples.data());
+    scratch.numbers.reserve(partition.rows, memory());
+    scratch.groups.collect(context_, {&staged, 1}, scratch.numbers.data(), partition.rows);
+    const auto groups = scratch.groups.groups();
+    const SlotOrder<Format> slot_order(table, partition.index, partition.first_byte);
+    slot_order.place_keys(groups);
+    const std::uint32_t* id = scratch.numbers.data();
+    for_each_batch(pieces_, [&](const Rows<Format> rows) {
+      BatchArray<std::uint32_t> chosen;
+      by_hash()(rows, chosen.data());
+      for (std::size_t row = 0; row < rows.size; ++row) {
+        if (chosen[row] == partition.index) slot_order.place_payload(groups[*id++], rows.payload(row));
+      }
+    });
+    partition.keys = groups.size();
+    partition.used_bytes = slot_order.end_byte() - partition.first_byte;
   }
 
   void order(const TableMemory& table, Partition& partition, Scratch& scratch) const {

@@ -49,6 +49,17 @@ class SlotOrder {
 
   // Places rows whose groups are known. Uses up the groups' hashes.
   void place_groups(Pieces<Format> pieces, std::span<Group> groups, const std::uint32_t* ids) const {
+    place_keys(groups);
+    for_each_batch(pieces, [&](const Rows<Format> rows) {
+      for_each_index(ids, rows.size, [*this, rows, groups](std::size_t row, std::uint32_t id) {
+        place_payload(groups[id], rows.payload(row));
+      });
+      ids += rows.size;
+    });
+  }
+
+  // The two steps of that.
+  void place_keys(std::span<Group> groups) const {
     std::fill(words_.begin(), words_.end(), 0);
     for (const Group& group : groups) {
       if (group.rows > max_run_rows) throw std::length_error("joinery: one key has 2^31 or more build rows");
@@ -63,14 +74,11 @@ class SlotOrder {
     for (Group& group : groups) {
       if (group.rows > 1) place_run(group);
     }
-    for_each_batch(pieces, [&](const Rows<Format> rows) {
-      for_each_index(ids, rows.size, [rows, groups, tuples = tuples_](std::size_t row, std::uint32_t id) {
-        const std::uint64_t offset =
-            std::exchange(next_payload(groups[id]), next_payload(groups[id]) + Format::payload_size);
-        std::memcpy(tuples + offset, rows.payload(row), Format::payload_size);
-      });
-      ids += rows.size;
-    });
+  }
+
+  JOINERY_INLINE void place_payload(Group& group, const std::byte* payload) const {
+    const std::uint64_t offset = std::exchange(next_payload(group), next_payload(group) + Format::payload_size);
+    std::memcpy(tuples_ + offset, payload, Format::payload_size);
   }
 
   std::size_t end_byte() const { return offset_of(pointer_of(words_.back())); }
