@@ -11,6 +11,10 @@ namespace joinery::test::cpu {
 
 using Bits = std::vector<std::uint64_t>;
 
+// The fewest keys whose hashed table takes 24 MiB, and a probe of it that is long enough to be partitioned.
+inline constexpr std::size_t large_table_rows = 940'000;
+inline constexpr std::size_t long_probe_rows = 470'000;
+
 template <class Formula>
 auto generate(std::size_t size, Formula formula) {
   std::vector<decltype(formula(std::uint64_t{}))> values;

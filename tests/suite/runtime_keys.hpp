@@ -12,9 +12,10 @@ constexpr Type integers(std::size_t width, bool nulls_equal = false) {
   return {Family::signed_integer, width, nulls_equal};
 }
 
-// Two for each form that a row takes: 4, 8 and 16 packed bytes, and unpacked.
+// Lone columns that are read in place, then rows of 4, 8 and 16 packed bytes, and unpacked ones.
 inline const std::vector<std::vector<Type>> runtime_keys = {
     {integers(4)},
+    {{Family::string}},
     {integers(1, true), integers(2)},
     {{Family::floating, 4}, integers(2, true)},
     {integers(2), integers(4), integers(1)},

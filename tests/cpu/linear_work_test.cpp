@@ -1,0 +1,66 @@
+// No ordinary input is quadratic: the hashes and comparisons of a join, counted, grow as its rows do.
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include <joinery/joinery.hpp>
+
+#include "cpu/key_patterns.hpp"
+#include "cpu/watched_resource.hpp"
+#include "support/catch.hpp"
+
+namespace joinery::test::cpu {
+namespace {
+
+struct Code {
+  std::uint64_t value;
+};
+
+struct CountingHasher {
+  std::size_t* calls;
+
+  std::uint64_t operator()(const Code& code) const { return ++*calls, code.value; }
+  bool equal(const Code& a, const Code& b) const { return ++*calls, a.value == b.value; }
+};
+
+struct Pattern {
+  const char* name;
+  std::function<Bits(std::size_t)> keys;
+  std::uint8_t first_validity = 0xff;  // of each eight rows
+  std::uint8_t second_validity = 0xff;
+};
+
+const std::vector<Pattern> patterns = {
+    {"unique", unique_keys},
+    {"one key", [](std::size_t rows) { return Bits(rows, 7); }},
+    {"a hot key", [](std::size_t rows) { return hot_key(rows, 55); }},
+    {"clusters", [](std::size_t rows) { return sequence(rows, 0, std::uint64_t{1} << 40, 50); }},
+    {"a column of nulls", unique_keys, 0},
+    {"two columns of nulls", unique_keys, 0, 0},
+    {"nulls in either column", unique_keys, 0b1111'1100, 0b0011'1111},
+};
+
+TEST_CASE("work and memory for each row stay bounded at ten times the rows", "[scaling]") {
+  const JoinKind kind = GENERATE(JoinKind::full, JoinKind::right_semi, JoinKind::mark);
+  for (const Pattern& pattern : patterns) {
+    for (const std::size_t rows : {7000U, 70'000U}) {
+      CAPTURE(kind, pattern.name, rows);
+      const Bits keys = pattern.keys(rows + rows / 2);
+      const auto codes = generate(keys.size(), [&](std::uint64_t row) { return Code{keys[row]}; });
+      const std::vector<std::uint8_t> first(rows / 8 + 1, pattern.first_validity);
+      const std::vector<std::uint8_t> second(rows / 8 + 1, pattern.second_validity);
+      const auto key_from = [&](std::size_t row) {
+        const auto side = std::span(codes).subspan(row, rows);
+        return columns(KeyColumn(side, first.data()), KeyColumn(side, second.data()));
+      };
+      std::size_t calls = 0;
+      WatchedResource memory;
+      join_size(kind, key_from(0), key_from(rows / 2), {.memory = &memory}, CountingHasher{&calls});
+      CHECK(calls <= 24 * rows);
+      CHECK(memory.peak <= 300 * rows);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace joinery::test::cpu
