@@ -58,7 +58,10 @@ inline std::size_t select_bits(const BatchBits& bits, std::size_t count, bool wa
     JOINERY_UNROLL(8)
     for (std::size_t part = 0; part < 8; ++part) {
       const std::size_t byte = (word >> 8 * part) & 0xff;
-      store(&selection[selected], load<Eight>(set_bit_table.indices[byte].data()) + base);
+      Eight indices;  // load() and store() are device code too, where nvcc allows no vectors
+      std::memcpy(&indices, set_bit_table.indices[byte].data(), sizeof indices);
+      indices += base;
+      std::memcpy(&selection[selected], &indices, sizeof indices);
       selected += set_bit_table.counts[byte];
       base += 8;
     }
@@ -72,7 +75,8 @@ JOINERY_INLINE inline std::uint64_t flags_to_bits(const std::uint8_t* flags) {
 #if defined(__x86_64__)
   JOINERY_UNROLL(4)
   for (std::size_t part = 0; part < 64; part += 16) {
-    word |= static_cast<std::uint64_t>(_mm_movemask_epi8(_mm_slli_epi16(load<__m128i>(flags + part), 7))) << part;
+    const __m128i sixteen = _mm_loadu_si128(reinterpret_cast<const __m128i*>(flags + part));
+    word |= static_cast<std::uint64_t>(_mm_movemask_epi8(_mm_slli_epi16(sixteen, 7))) << part;
   }
 #else
   JOINERY_UNROLL(8)
@@ -135,7 +139,9 @@ JOINERY_INLINE inline void select_all(std::size_t count, Selection& selection) {
   using Eight = std::uint16_t __attribute__((vector_size(16)));
   Eight indices{0, 1, 2, 3, 4, 5, 6, 7};
   JOINERY_UNROLL(4)
-  for (std::size_t first = 0; first < count; first += 8, indices += 8) store(&selection[first], indices);
+  for (std::size_t first = 0; first < count; first += 8, indices += 8) {
+    std::memcpy(&selection[first], &indices, sizeof indices);
+  }
 }
 
 }  // namespace joinery::detail
