@@ -114,6 +114,17 @@ Status check_crowded_pool() {
   return DeclarationToStatus(plan, /*use_threads=*/false);
 }
 
+// The join would give 160 million rows, but its reader leaves after the first batch.
+Status check_early_stop() {
+  ARROW_ASSIGN_OR_RAISE(const auto probe, integer_input(0, {30'000}));
+  ARROW_ASSIGN_OR_RAISE(const auto build, integer_input(0, {33'000}));
+  ARROW_ASSIGN_OR_RAISE(const auto reader,
+                        DeclarationToReader(join(join_node_name, JoinType::INNER, probe, build, {"key"})));
+  ARROW_ASSIGN_OR_RAISE(const auto batch, reader->Next());
+  if (batch->num_rows() != ExecPlan::kMaxBatchSize) return Status::Invalid("a batch of ", batch->num_rows(), " rows");
+  return reader->Close();
+}
+
 // Only the table needs memory here, since no row matches.
 Status check_memory_pool() {
   ARROW_ASSIGN_OR_RAISE(const auto probe, integer_input(0, {0}));
@@ -172,7 +183,8 @@ Status run() {
   for (const auto& [name, check] :
        {std::pair{"key types", &check_key_types}, std::pair{"join types", &check_join_types},
         std::pair{"type errors", &check_type_errors}, std::pair{"exported batches", &check_exported_batches},
-        std::pair{"memory pool", &check_memory_pool}, std::pair{"crowded pool", &check_crowded_pool}}) {
+        std::pair{"memory pool", &check_memory_pool}, std::pair{"early stop", &check_early_stop},
+        std::pair{"crowded pool", &check_crowded_pool}}) {
     ARROW_RETURN_NOT_OK(check());
     std::cout << "passed: " << name << std::endl;
   }
