@@ -55,7 +55,8 @@ template <class Kernel>
 // Calls kernel(Lanes<width>{}) for a set that the processor has. A kernel that takes no Lanes gains
 // too little from AVX-512 to be compiled a third time.
 template <class Kernel>
-void run_kernel([[maybe_unused]] InstructionSet set, const Kernel& kernel) {
+void run_kernel([[maybe_unused]] InstructionSet set, [[maybe_unused]] const Kernel& kernel) {
+#if !defined(__CUDA_ARCH__)  // nvcc's pass for the device needs no host code, and cannot take its vectors
 #if defined(__x86_64__)
   if constexpr (!std::invocable<const Kernel&>) {
     if (set == InstructionSet::avx512) return run_avx512(kernel);
@@ -63,6 +64,7 @@ void run_kernel([[maybe_unused]] InstructionSet set, const Kernel& kernel) {
   if (set != InstructionSet::portable) return run_avx2(kernel);
 #endif
   run_portable(kernel);
+#endif
 }
 
 // The address need not be valid, so it is formed as an integer.
