@@ -53,6 +53,13 @@ inline bool is_integer_array(const AnyColumn& field) {
   return field.type <= AnyColumn::Type::unsigned_integer && field.index_width == 0 && !field.nulls_equal;
 }
 
+// Whether a StringColumn can stand for a column of strings: it has one bitmap, and aligned offsets.
+inline bool is_string_column(const AnyColumn& field) {
+  const std::size_t offset_width = field.layout == AnyColumn::Layout::offsets32 ? 4 : 8;
+  return field.layout != AnyColumn::Layout::views && field.index_width == 0 && field.parent_validity.bits == nullptr &&
+         reinterpret_cast<std::uintptr_t>(field.values) % offset_width == 0;
+}
+
 // Packs run-time columns one after another, which is several times faster than row by row.
 template <class Packed>
 void pack_window(const RowColumn<Packed>& column, std::size_t first, std::size_t count, Packed* keys) {
@@ -112,7 +119,7 @@ struct KeyBatch {
              StringColumn(offsets_of_rows, std::string_view(field.bytes), field.validity.bits, field.validity.offset),
              from, count);
       };
-      if (field.index_width != 0 || field.layout == AnyColumn::Layout::views) {
+      if (!is_string_column(field)) {
         read_window(policy, column, from, count);
       } else {
         field.layout == AnyColumn::Layout::offsets32 ? read_as(std::uint32_t{}) : read_as(std::uint64_t{});
