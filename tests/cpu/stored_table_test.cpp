@@ -1,9 +1,6 @@
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
-#include <memory_resource>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,6 +11,7 @@
 #include <joinery/runtime_filter.hpp>
 #include <joinery/stored_table.hpp>
 
+#include "cpu/watched_resource.hpp"
 #include "support/catch.hpp"
 #include "support/stored_samples.hpp"
 
@@ -21,17 +19,6 @@ namespace joinery::test::stored {
 namespace {
 
 using detail::TableShape;
-
-template <class Key>
-Pairs self_join(const std::vector<Key>& keys) {
-  Pairs pairs;
-  for (std::uint32_t probe = 0; probe < keys.size(); ++probe) {
-    for (std::uint32_t build = 0; build < keys.size(); ++build) {
-      if (keys[probe] == keys[build]) pairs.emplace_back(probe, build);
-    }
-  }
-  return pairs;
-}
 
 bool same_bytes(std::span<const std::byte> a, std::span<const std::byte> b) {
   return std::equal(a.begin(), a.end(), b.begin(), b.end());
@@ -74,28 +61,6 @@ struct Forgery {
   }
 };
 
-class FilledResource : public std::pmr::memory_resource {
- public:
-  explicit FilledResource(int byte, std::size_t allocations = SIZE_MAX) : byte_(byte), allocations_(allocations) {}
-  std::size_t held() const { return held_; }
-
- private:
-  void* do_allocate(std::size_t bytes, std::size_t alignment) override {
-    if (allocations_-- == 0) throw std::bad_alloc();
-    held_ += bytes;
-    return std::memset(std::pmr::new_delete_resource()->allocate(bytes, alignment), byte_, bytes);
-  }
-  void do_deallocate(void* block, std::size_t bytes, std::size_t alignment) override {
-    held_ -= bytes;
-    std::pmr::new_delete_resource()->deallocate(block, bytes, alignment);
-  }
-  bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
-
-  int byte_;
-  std::size_t allocations_;
-  std::size_t held_ = 0;
-};
-
 // Its stored form has padding after the first field.
 using Mixed = std::tuple<std::int16_t, double, std::string>;
 
@@ -107,15 +72,10 @@ struct MixedHasher {
 };
 
 template <class Table>
-void check_round_trip(const std::vector<typename Table::key_type>& keys, Options options = {}) {
-  const auto stored_from = [&](int fill) {
-    FilledResource memory(fill);
-    options.memory = &memory;
-    const auto bytes = store_table(Table(keys, options));
-    return Bytes(bytes.begin(), bytes.end());
-  };
-  const Bytes bytes = stored_from(0xab);
-  CHECK(same_bytes(bytes, stored_from(0x54)));
+void check_round_trip(const std::vector<typename Table::key_type>& keys) {
+  cpu::WatchedResource dirty;
+  const auto bytes = store_table(Table(keys, Options{.memory = &dirty}));
+  CHECK(same_bytes(bytes, store_table(Table(keys))));
   const Table table = map_table<Table>(bytes);
   CHECK(table.size() == keys.size());
   CHECK(table.count_matches(keys) == Table(keys).count_matches(keys));
@@ -174,14 +134,15 @@ TEST_CASE("a table built by several workers is stored, and probed in place by se
 TEST_CASE("loading takes its memory from the caller, and leaks none if refused", "[stored]") {
   const Bytes bytes = strings().bytes();
   for (std::size_t allowed = 0;; ++allowed) {
-    FilledResource memory(0xcd, allowed);
+    cpu::WatchedResource memory;
+    memory.refuse_after(allowed);
     try {
       const auto table = load_table<StringTable>(bytes, {.memory = &memory});
       CHECK(allowed >= 3);
-      CHECK(memory.held() == table.memory_bytes());
+      CHECK(memory.held == table.memory_bytes());
       break;
     } catch (const AllocationError&) {
-      CHECK(memory.held() == 0);
+      CHECK(memory.held == 0);
     }
   }
 }

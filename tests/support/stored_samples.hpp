@@ -68,6 +68,17 @@ void for_each_sample(const Visit& visit) {
 
 using Pairs = std::vector<std::pair<std::uint32_t, std::uint32_t>>;
 
+template <class Key>
+Pairs self_join(const std::vector<Key>& keys) {
+  Pairs pairs;
+  for (std::uint32_t probe = 0; probe < keys.size(); ++probe) {
+    for (std::uint32_t build = 0; build < keys.size(); ++build) {
+      if (keys[probe] == keys[build]) pairs.emplace_back(probe, build);
+    }
+  }
+  return pairs;
+}
+
 template <class Table, class Keys>
 Pairs probed_pairs(const Table& table, const Keys& keys) {
   Pairs pairs;
