@@ -4,30 +4,14 @@
 
 #include "support/arrow.hpp"
 #include "support/catch.hpp"
+#include "watched_resource.hpp"
 
 namespace {
 
 using namespace joinery;
 using namespace test_arrow;
+using joinery::test::cpu::WatchedResource;
 constexpr auto null = std::nullopt;
-
-// Grants a number of requests, and then refuses.
-struct RationedMemory : std::pmr::memory_resource {
-  std::size_t grants = ~std::size_t{0};
-  std::size_t live_bytes = 0;
-
-  void* do_allocate(std::size_t bytes, std::size_t alignment) override {
-    if (grants == 0) throw std::bad_alloc();
-    --grants;
-    live_bytes += bytes;
-    return std::pmr::new_delete_resource()->allocate(bytes, alignment);
-  }
-  void do_deallocate(void* block, std::size_t bytes, std::size_t alignment) override {
-    live_bytes -= bytes;
-    std::pmr::new_delete_resource()->deallocate(block, bytes, alignment);
-  }
-  bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
-};
 
 // A column's values as numbers, with -1 for null.
 std::vector<std::int64_t> values_of(const ArrowSchema& schema, const ArrowArray& array) {
@@ -143,7 +127,7 @@ TEST_CASE("An Arrow column is borrowed, not copied", "[arrow]") {
 
 TEST_CASE("All that an Arrow stream gave is released, whatever fails", "[arrow]") {
   Stream source(integers({}), {integers({1}), integers({2, 3}), integers({4})});
-  RationedMemory memory;
+  WatchedResource memory;
   SECTION("nothing") {
     ArrowBatches batches(source.stream, ArrowBatches::all, &memory);
     const ArrowBatches moved = std::move(batches);
@@ -156,7 +140,7 @@ TEST_CASE("All that an Arrow stream gave is released, whatever fails", "[arrow]"
     CHECK_THROWS_AS(ArrowBatches(source.stream), std::system_error);
   }
   SECTION("an allocation") {
-    memory.grants = GENERATE(0U, 1U, 2U);
+    memory.refuse_after(GENERATE(0U, 1U, 2U));
     CHECK_THROWS_AS(ArrowBatches(source.stream, ArrowBatches::all, &memory), AllocationError);
   }
   SECTION("the caller") {
@@ -164,7 +148,7 @@ TEST_CASE("All that an Arrow stream gave is released, whatever fails", "[arrow]"
     CHECK_THROWS_WITH(ArrowBatches(source.stream), ContainsSubstring("has been released"));
   }
   CHECK(source.live == 0);
-  CHECK(memory.live_bytes == 0);
+  CHECK(memory.held == 0);
 }
 
 TEST_CASE("Row ids move into Arrow with no_row as null, and marks become nullable booleans", "[arrow]") {
@@ -215,7 +199,7 @@ TEST_CASE("A join's record batch has the columns of its kind, even without rows"
 }
 
 TEST_CASE("A column moved out of a join's record batch outlives the rest", "[arrow]") {
-  RationedMemory memory;
+  WatchedResource memory;
   ArrowSchema schema;
   ArrowArray array;
   to_arrow(JoinKind::full, full_join_rows(&memory), schema, array);
@@ -227,20 +211,20 @@ TEST_CASE("A column moved out of a join's record batch outlives the rest", "[arr
   release(schema, moved);
   CHECK(values_of(child_schema, child) == std::vector<std::int64_t>{4, -1, 2});
   release(child_schema, child);
-  CHECK(memory.live_bytes == 0);
+  CHECK(memory.held == 0);
 }
 
 TEST_CASE("A refused allocation leaves a join's rows with the caller", "[arrow]") {
-  RationedMemory memory;
+  WatchedResource memory;
   JoinRows rows = full_join_rows(&memory);
-  const std::size_t bytes = memory.live_bytes;
+  const std::size_t bytes = memory.held;
   ArrowSchema schema{};
   ArrowArray array{};
   std::size_t refusals = 0;
   while (array.release == nullptr) {
     REQUIRE(rows.probe_rows.size() + rows.build_rows.size() == 6);  // NOLINT(bugprone-use-after-move)
-    REQUIRE(memory.live_bytes == bytes);
-    memory.grants = refusals;
+    REQUIRE(memory.held == bytes);
+    memory.refuse_after(refusals);
     try {
       to_arrow(JoinKind::full, std::move(rows), schema, array);
     } catch (const AllocationError&) {
@@ -249,5 +233,5 @@ TEST_CASE("A refused allocation leaves a join's rows with the caller", "[arrow]"
   }
   CHECK(refusals > 0);
   release(schema, array);
-  CHECK(memory.live_bytes == 0);
+  CHECK(memory.held == 0);
 }

@@ -90,7 +90,7 @@ Result<TablePointer> read_table(const std::filesystem::path& stem, arrow::FieldV
 
 Result<Tables> read_tables(const std::filesystem::path& folder, char csv_delimiter) {
   using arrow::field;
-  const auto key = arrow::int64();
+  const auto& key = arrow::int64();
   const auto money = arrow::decimal128(15, 2);
   const arrow::FieldVector customer{field("c_custkey", key), field("c_mktsegment", arrow::utf8())};
   const arrow::FieldVector orders{field("o_orderkey", key), field("o_custkey", key),
