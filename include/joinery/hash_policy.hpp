@@ -182,7 +182,7 @@ struct TagPatterns {
 
 // The tag at an index below 2^tag_index_bits.
 JOINERY_HOST_DEVICE inline std::uint16_t tag_pattern(std::uint32_t index) {
-  static constexpr detail::TagPatterns table;
+  static constexpr detail::TagPatterns table{};  // Without the braces, nvcc leaves the device's copy all zeros.
   return table.patterns[index];
 }
 

@@ -20,7 +20,7 @@ struct Crc32cTable {
 };
 
 JOINERY_HOST_DEVICE inline std::uint32_t crc32c_by_table(std::uint32_t crc, std::uint32_t word) {
-  static constexpr Crc32cTable table;
+  static constexpr Crc32cTable table{};  // Without the braces, nvcc leaves the device's copy all zeros.
   crc ^= word;
   for (int byte = 0; byte < 4; ++byte) crc = (crc >> 8) ^ table.remainders[crc & 0xff];
   return crc;
