@@ -15,12 +15,22 @@ concept ProbeCursor = requires(Cursor cursor, RowBuffer probe_rows, PayloadBuffe
   { cursor.next(probe_rows, payloads) } -> std::same_as<std::size_t>;
 };
 
-// Takes batches of keys, then orders them in three phases.
+namespace detail {
+
+// A batch is keys alone where the payloads can be row numbers, and else keys with their payloads.
+template <class Builder, class Table, class Keys = typename Table::template Span<const typename Table::key_type>,
+          class Payloads = typename Table::template Span<const typename Table::payload_type>>
+concept TakesBatches = requires(Builder builder, Keys keys) {
+  builder.add(keys);
+}
+|| requires(Builder builder, Keys keys, Payloads payloads) { builder.add(keys, payloads); };
+
+}  // namespace detail
+
+// Takes batches, then orders them in three phases.
 template <class Builder>
-concept TableBuilder = std::movable<Builder> &&
-    requires(Builder builder,
-             typename Builder::table_type::template Span<const typename Builder::table_type::key_type> batch) {
-  builder.add(batch);
+concept TableBuilder = std::movable<Builder> && detail::TakesBatches<Builder, typename Builder::table_type> &&
+    requires(Builder builder) {
   builder.count();
   builder.scan();
   builder.scatter();

@@ -147,9 +147,17 @@ struct Crc32cHasher : detail::BuiltinHasher<Crc32cHasher> {
 // The part of a hash that places a key.
 JOINERY_HOST_DEVICE constexpr std::uint32_t code_of(std::uint64_t hash) { return detail::high_half(hash); }
 
+// Turns a code, or a vector of them, into its slot among 2^slot_bits.
+template <class Codes>
+JOINERY_INLINE JOINERY_HOST_DEVICE constexpr void code_to_slot(Codes& codes, unsigned slot_bits) {
+  codes >>= 32 - slot_bits;
+}
+
 // The slot among 2^slot_bits, where slot_bits is at most 32.
 JOINERY_HOST_DEVICE constexpr std::uint32_t slot_of(std::uint64_t hash, unsigned slot_bits) {
-  return detail::low_half(std::uint64_t{code_of(hash)} >> (32 - slot_bits));
+  std::uint64_t slot = code_of(hash);
+  code_to_slot(slot, slot_bits);
+  return detail::low_half(slot);
 }
 
 // The bucket among any number of them. Buckets keep the order of the codes.

@@ -25,8 +25,9 @@ template <class Key, class Hasher, Column Keys, class Residual>
 class JoinCursor {
  public:
   template <class Side, Column Formed>
-  JoinCursor(const Side& side, const Formed& keys, const Residual& residual)
-      : probe_(std::in_place_type<Probe<typename Side::key_type>>, side, keys, detail::RowSpan{0, keys.size()},
+  JoinCursor(const Side& side, const Formed& keys, const Residual& residual, detail::KeptAlive owner)
+      : owner_(std::move(owner)),
+        probe_(std::in_place_type<Probe<typename Side::key_type>>, side, keys, detail::RowSpan{0, keys.size()},
                residual) {}
 
   bool done() const {
@@ -65,6 +66,7 @@ class JoinCursor {
     return result;
   }
 
+  detail::KeptAlive owner_;
   typename detail::PerForm<Key, Probe>::type probe_;
   bool failed_ = false;
 };
@@ -86,9 +88,16 @@ class JoinOperator {
   // Probe rows are numbered within their batch. Any number of threads may probe at once.
   template <KeysOf<Key> Keys, ResidualPredicate Residual = NoResidual>
   JoinCursor<Key, Hasher, ColumnOf<Keys>, Residual> probe(const Keys& batch, Residual residual = {}) const {
-    return join_.visit(joinery::as_column(batch), [&](const auto& side, const auto& keys) {
-      return JoinCursor<Key, Hasher, ColumnOf<Keys>, Residual>(side, keys, residual);
-    });
+    return open(joinery::as_column(batch), residual, nullptr);
+  }
+
+  // The cursor takes over a temporary vector.
+  template <detail::TemporaryOwner Keys, ResidualPredicate Residual = NoResidual>
+  requires KeysOf<Keys, Key> JoinCursor<Key, Hasher, ColumnOf<Keys>, Residual> probe(Keys&& batch,
+                                                                                     Residual residual = {})
+  const {
+    const auto owned = detail::keep_alive(std::forward<Keys>(batch), join_.memory());
+    return open(joinery::as_column(*owned), residual, owned);
   }
 
   // The build rows that the kind ends with. Every probe must be done, and happen before this.
@@ -102,6 +111,14 @@ class JoinOperator {
   }
 
  private:
+  template <Column Keys, class Residual>
+  JoinCursor<Key, Hasher, Keys, Residual> open(const Keys& batch, const Residual& residual,
+                                               const detail::KeptAlive& owner) const {
+    return join_.visit(batch, [&](const auto& side, const auto& keys) {
+      return JoinCursor<Key, Hasher, Keys, Residual>(side, keys, residual, owner);
+    });
+  }
+
   detail::PreparedJoin<Key, Hasher> join_;
 };
 

@@ -55,15 +55,9 @@ void clear_key_padding(const Layout& layout, std::byte* tuples) {
     std::array<std::byte, sizeof key> mask{};
     detail::mark_fields(key, &key, mask.data());
     if (std::find(mask.begin(), mask.end(), std::byte{0}) == mask.end()) return;
-    for (std::size_t word = 0; word < layout.words(); ++word) {
-      if (tags_of(layout.directory[word]) == 0) continue;
-      std::uint64_t pointer = pointer_of(layout.directory[word]);
-      Entries<Format>{layout.tuples}.seek(pointer, layout.directory + word, [&](const std::byte* /*entry*/) {
-        for (std::size_t at = 0; at < mask.size(); ++at)
-          tuples[offset_of(pointer) + Format::lead_size + at] &= mask[at];
-        return false;
-      });
-    }
+    Entries<Format>{layout.tuples}.for_each({layout.directory, layout.words()}, [&](std::uint64_t pointer) {
+      for (std::size_t at = 0; at < mask.size(); ++at) tuples[offset_of(pointer) + Format::lead_size + at] &= mask[at];
+    });
   }
 }
 

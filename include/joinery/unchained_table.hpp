@@ -10,6 +10,7 @@
 #include <joinery/concepts.hpp>
 #include <joinery/core/column_adaptors.hpp>
 #include <joinery/core/composite_column.hpp>
+#include <joinery/unchained/build/column_build.hpp>
 #include <joinery/unchained/build/footprint.hpp>
 #include <joinery/unchained/builder.hpp>
 #include <joinery/unchained/cursor.hpp>
@@ -79,12 +80,17 @@ class UnchainedTable : public UnchainedView<Key, Payload, Hasher> {
     return detail::footprint_of<Format>(rows, string_bytes, std::max<std::size_t>(workers, 1));
   }
 
-  // The cursor borrows the keys. A probe of millions of rows may allocate: see Options.
+  // The cursor borrows the keys, or takes over a temporary vector. A very long probe may allocate: see Options.
   template <KeysOf<Key> Keys = std::span<const Key>>
   UnchainedCursor<Format, Payload, ColumnOf<Keys>> probe(const Keys& keys) const {
-    const ColumnOf<Keys> column = joinery::as_column(keys);
-    detail::check_row_count(column.size(), "probe");
-    return {this->table_, options_, column};
+    return {this->table_, options_, joinery::as_column(keys), nullptr};
+  }
+
+  template <detail::TemporaryOwner Keys>
+  requires KeysOf<Keys, Key> UnchainedCursor<Format, Payload, ColumnOf<Keys>> probe(Keys&& keys)
+  const {
+    const auto owned = detail::keep_alive(std::forward<Keys>(keys), options_.memory);
+    return {this->table_, options_, joinery::as_column(*owned), owned};
   }
 
   // The number of pairs that probe() would give. It does not expand runs.

@@ -1,4 +1,4 @@
-// Views of a column: some of its rows, its rows with the engine's hashes, some of its fields.
+// Views of a column: some of its rows, or its rows with the engine's hashes.
 #pragma once
 
 #include <cstddef>
@@ -113,23 +113,13 @@ PrehashedColumn<ColumnOf<Keys>> with_hashes(const Keys& keys, const Hashes& hash
 
 namespace detail {
 
-// A column without some of its fields, which is how rows compare when those are null.
-template <MultiField Keys>
-class IgnoringColumn {
- public:
-  using key_type = decltype(std::declval<const Keys&>().key_ignoring(0, 0));
-
-  JOINERY_HOST_DEVICE IgnoringColumn(const Keys& keys, NullPattern ignored) : keys_(keys), ignored_(ignored) {}
-
-  JOINERY_HOST_DEVICE std::size_t size() const { return keys_.size(); }
-  JOINERY_HOST_DEVICE bool may_have_nulls() const { return keys_.may_have_nulls(); }
-  JOINERY_HOST_DEVICE bool is_null(std::size_t row) const { return (keys_.null_pattern(row) & ~ignored_) != 0; }
-  JOINERY_HOST_DEVICE key_type operator[](std::size_t row) const { return keys_.key_ignoring(row, ignored_); }
-
- private:
-  Keys keys_;
-  NullPattern ignored_;
-};
+// Turns the positions of a column that selects rows into the ids of those rows.
+template <Column Keys>
+void positions_to_row_ids(const Keys& column, std::uint32_t* rows, std::size_t count) {
+  if constexpr (Selects<Keys>) {
+    for (std::size_t i = 0; rows != nullptr && i < count; ++i) rows[i] = column.row_id(rows[i]);
+  }
+}
 
 // The column under all adaptors.
 template <Column Keys>

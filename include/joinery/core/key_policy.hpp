@@ -9,6 +9,8 @@
 #include <concepts>
 #include <cstdint>
 #include <functional>
+#include <string>
+#include <string_view>
 #include <type_traits>
 
 #include <joinery/core/config.hpp>
@@ -55,6 +57,10 @@ inline constexpr bool is_meant_for = HasherOf<Hasher, Exactly<Field>> || (!Packa
 template <class... Fields, class Hasher>
 inline constexpr bool is_meant_for<Composite<Fields...>, Hasher> = (is_meant_for<Fields, Hasher> || ...);
 
+// A table keeps bytes, not std::string objects, so such an equality could never be called.
+template <class Hasher>
+concept ComparesOnlyOwnedStrings = EqualityOf<Hasher, std::string> && !EqualityOf<Hasher, StringRef>;
+
 template <class Key, class Hasher>
 auto normal_form_of() {
   if constexpr (std::same_as<Plain<Key>, StringRef>) {
@@ -92,6 +98,7 @@ struct KeyPolicy {
                     (detail::LibraryHasher<Hasher> && detail::HasherOf<std::hash<Key>, Key>),
                 "joinery: this key type needs a Hasher, or a specialisation of std::hash");
   static_assert(!std::same_as<Key, long double>, "joinery: long double is not a key type");
+  static_assert(!detail::ComparesOnlyOwnedStrings<Hasher>, "joinery: a hasher's equal() must take std::string_view");
   static_assert(!(detail::StdTuple<Key> && detail::EqualityOf<Hasher, Key>),
                 "joinery: tuples compare field by field; for another equality, make the key a type of your own");
 
@@ -159,7 +166,9 @@ struct KeyPolicy {
   JOINERY_ALLOW_HOST_TYPES
   template <class Spelling>
   JOINERY_HOST_DEVICE std::uint64_t call_hasher(const Spelling& key) const {
-    if constexpr (detail::SeededHasherOf<Hasher, Spelling>) {
+    if constexpr (std::same_as<Hasher, std::hash<std::string>>) {
+      return mix(std::hash<std::string_view>{}(key));  // the same hash, for every spelling
+    } else if constexpr (detail::SeededHasherOf<Hasher, Spelling>) {
       const auto hash = hasher(key, seed);
       return detail::Avalanching<Hasher> && sizeof(hash) == 8 ? static_cast<std::uint64_t>(hash) : mix(hash);
     } else if constexpr (detail::HasherOf<Hasher, Spelling>) {
@@ -206,6 +215,9 @@ struct FieldPolicy {
 
 template <class... Fields, class Hasher>
 struct FieldwisePolicy<Composite<Fields...>, Hasher> {
+  static_assert(!ComparesOnlyOwnedStrings<Hasher>, "joinery: a hasher's equal() must take std::string_view");
+  static_assert((FieldPolicy<Fields, Hasher>::uses_hasher || ...) || !requires { &Hasher::equal; },
+                "joinery: this hasher has an equal(), but takes neither the key nor any of its fields");
   using Normal = Composite<typename FieldPolicy<Fields, Hasher>::Policy::Normal...>;
   static constexpr bool is_word = false, is_integer = false, is_bijection = false, hashes_normal = false;
 

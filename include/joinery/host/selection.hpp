@@ -23,6 +23,9 @@ namespace joinery::detail {
 // Rows handled at a time. Each batch waits once for memory, which cost a selective probe 5% more at 512.
 inline constexpr std::size_t batch_rows = 1024;
 
+// The rows and candidates that one call of next() may go through: a millisecond or so.
+inline constexpr std::size_t work_per_call = std::size_t{1} << 16;
+
 // A value for each row of a batch. Loops may run on to the end of a vector, or prefetch ahead.
 template <class T>
 using BatchArray = Uninitialized<T, batch_rows + 64>;
@@ -94,6 +97,15 @@ inline std::size_t select_flags(Flags& flags, std::size_t count, bool wanted, Se
   BatchBits bits;
   for (std::size_t first = 0; first < count; first += 64) bits[first / 64] = flags_to_bits(&flags[first]);
   return select_bits(bits, count, wanted, selection);
+}
+
+// Calls step(i) for the `lanes` rows from `first`, unless they lie past `count`. A stage that trails
+// another starts below 0, which wraps past any count.
+template <class Step>
+JOINERY_INLINE inline void for_each_in_group(std::size_t first, std::size_t count, const Step& step) {
+  if (first >= count) return;
+  JOINERY_UNROLL(16)
+  for (std::size_t lane = 0; lane < lanes; ++lane) step(first + lane);
 }
 
 // Sets the bits of the `lanes` rows from `first` to test(row). A loop that also stores a value for

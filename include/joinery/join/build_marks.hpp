@@ -32,24 +32,17 @@ class BuildMarks {
     if (unmarked == 0) return;
     Selection fresh;
     const std::size_t fresh_count = select_flags(is_new, count, true, fresh);
-    // Neighbouring rows share one atomic operation, since sorted probes bring many.
-    for (std::size_t i = 0; i < fresh_count;) {
-      const std::size_t word = rows[fresh[i]] / 64;
-      std::uint64_t bits = 0;
-      for (; i < fresh_count && rows[fresh[i]] / 64 == word; ++i) bits |= bit(rows[fresh[i]]);
-      std::atomic_ref(words[word]).fetch_or(bits, std::memory_order_relaxed);
-    }
+    set_rows(fresh_count, [&](std::size_t i) { return rows[fresh[i]]; });
   }
 
-  // Marks a key's rows, unless another call has. They may lie at any alignment.
-  void mark_run(const std::byte* rows, std::size_t count) const {
-    const auto first = load<std::uint32_t>(rows);
-    if (test(whole_runs_.data(), first)) return;
-    std::atomic_ref(whole_runs_[first / 64]).fetch_or(bit(first), std::memory_order_relaxed);
-    for (std::size_t i = 0; i < count; ++i) {
-      const auto row = load<std::uint32_t>(rows + i * sizeof(std::uint32_t));
-      std::atomic_ref(matched_[row / 64]).fetch_or(bit(row), std::memory_order_relaxed);
-    }
+  void mark_unaligned(const std::byte* rows, std::size_t count) const {
+    set_rows(count, [rows](std::size_t i) { return load<std::uint32_t>(rows + i * sizeof(std::uint32_t)); });
+  }
+
+  // Whether all rows are marked of the key whose run starts with this one.
+  bool has_whole_run(std::uint32_t first_row) const { return test(whole_runs_.data(), first_row); }
+  void set_whole_run(std::uint32_t first_row) const {
+    std::atomic_ref(whole_runs_[first_row / 64]).fetch_or(bit(first_row), std::memory_order_relaxed);
   }
 
   std::size_t bytes() const { return matched_.bytes() + whole_runs_.bytes(); }
@@ -60,6 +53,16 @@ class BuildMarks {
   }
 
  private:
+  // Neighbouring rows share one atomic operation, since sorted probes and long runs bring many.
+  void set_rows(std::size_t count, const auto& row_at) const {
+    for (std::size_t i = 0; i < count;) {
+      const std::size_t word = row_at(i) / 64;
+      std::uint64_t bits = 0;
+      for (; i < count && row_at(i) / 64 == word; ++i) bits |= bit(row_at(i));
+      std::atomic_ref(matched_[word]).fetch_or(bits, std::memory_order_relaxed);
+    }
+  }
+
   static std::uint64_t bit(std::uint32_t row) { return std::uint64_t{1} << row % 64; }
   static bool test(std::uint64_t* words, std::uint32_t row) {
     return ((std::atomic_ref(words[row / 64]).load(std::memory_order_relaxed) >> row % 64) & 1) != 0;

@@ -8,7 +8,7 @@
 
 #include <joinery/join/build_marks.hpp>
 #include <joinery/join/output.hpp>
-#include <joinery/unchained/match_stream.hpp>
+#include <joinery/unchained/matches.hpp>
 
 namespace joinery {
 

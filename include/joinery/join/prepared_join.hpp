@@ -65,6 +65,8 @@ class PreparedJoin {
     }
   }
 
+  std::pmr::memory_resource* memory() const { return types_.get_allocator().resource(); }
+
   // Calls use(side).
   template <class Use>
   auto visit(const Use& use) const {

@@ -35,7 +35,8 @@ class ProbeSide {
   const Keys& keys() const { return keys_; }
   const JoinRules& rules() const { return rules_; }
   bool done() const {
-    return !is_batch_open_ && lone_.empty() && !stream_.has_pairs() && !stream_.has_batches() && unknowns_.done();
+    return !is_batch_open_ && lone_.empty() && marked_runs_ == runs_to_mark_ && !stream_.has_pairs() &&
+           !stream_.has_batches() && unknowns_.done();
   }
 
   void fill(Output& output) {
@@ -60,9 +61,11 @@ class ProbeSide {
   void step(Output& output, std::size_t& work) {
     if (!lone_.empty()) {
       lone_.write(output);
+    } else if (marked_runs_ != runs_to_mark_) {
+      mark_runs(work);
     } else if (stream_.has_pairs()) {
       if constexpr (has_residual) {
-        work += judge_pairs(output);
+        work += rules_.stops_at_first_match() ? judge_first_matches() : judge_pairs(output);
       } else {
         output.size +=
             stream_.write_pairs(output.probe_rows + output.size, output.build_rows + output.size, output.room());
@@ -93,30 +96,46 @@ class ProbeSide {
     if (rules_.forbids_second_match() && found.run_count != 0) fail_cardinality(found.run_keys[0]);
     if (rules_.tracks_build_rows()) {
       side_->marks.mark(found.singles.data(), found.single_count);
-      for (std::size_t i = 0; i < found.run_count; ++i) {
-        prefetch(side_->table.searched().layout.tuples, found.runs[std::min(i + 16, found.run_count - 1)].offset);
-        side_->marks.mark_run(side_->table.searched().layout.tuples + found.runs[i].offset, found.runs[i].rows);
-      }
+      runs_to_mark_ = found.run_count;
+      marked_runs_ = 0;
     }
     if (!rules_.emits_pairs()) stream_.skip_pairs();
   }
 
-  // Returns the number of candidates that it took.
+  // Each run is marked once, whichever probe rows hit it.
+  void mark_runs(std::size_t& work) {
+    const std::byte* const tuples = side_->table.searched().layout.tuples;
+    const auto& runs = stream_.found().runs;
+    for (; marked_runs_ != runs_to_mark_; ++marked_runs_, marked_rows_ = 0) {
+      prefetch(tuples, runs[std::min(marked_runs_ + 16, runs_to_mark_ - 1)].offset);
+      const Run run = runs[marked_runs_];
+      const auto first_row = load<std::uint32_t>(tuples + run.offset);
+      if (side_->marks.has_whole_run(first_row)) continue;
+      const std::size_t count = std::min(run.rows - marked_rows_, work_per_call);
+      side_->marks.mark_unaligned(tuples + run.offset + marked_rows_ * sizeof first_row, count);
+      marked_rows_ += count;
+      work += count;
+      if (marked_rows_ == run.rows) side_->marks.set_whole_run(first_row);
+      if (work >= work_per_call) return;
+    }
+  }
+
+  // These two return the number of candidates that they took.
+  std::size_t judge_first_matches() {
+    return stream_.offer_until_taken(work_per_call / 4, [this](std::size_t key, std::uint32_t build_row) {
+      const bool passes = judge(stream_.position(key), build_row);
+      matched_[key] = passes;
+      return passes;
+    });
+  }
+
   std::size_t judge_pairs(Output& output) {
-    if (rules_.stops_at_first_match()) stream_.skip_run_if(matched_);
     BatchArray<std::uint32_t> keys;
     BatchArray<std::uint32_t> build_rows;
     const std::size_t room = rules_.emits_pairs() ? std::min(output.room(), batch_rows) : batch_rows;
-    const std::size_t count =
-        stream_.has_pairs() ? stream_.write_pairs_by_key(keys.data(), build_rows.data(), room) : 0;
-    const auto passes = [&](std::size_t i) { return judge(stream_.position(keys[i]), build_rows[i]); };
-    if (rules_.stops_at_first_match()) {
-      for (std::size_t i = 0; i < count; ++i) matched_[keys[i]] = matched_[keys[i]] != 0 || passes(i);
-      return count + 1;
-    }
-
+    const std::size_t count = stream_.write_pairs_by_key(keys.data(), build_rows.data(), room);
     Flags passed;
-    for (std::size_t i = 0; i < count; ++i) passed[i] = passes(i);
+    for (std::size_t i = 0; i < count; ++i) passed[i] = judge(stream_.position(keys[i]), build_rows[i]);
     Selection chosen;
     const std::size_t matches = select_flags(passed, count, true, chosen);
     for (std::size_t i = 0; i < matches; ++i) {
@@ -231,6 +250,9 @@ class ProbeSide {
   MatchStream<typename Side::Table::Format> stream_;
 
   bool is_batch_open_ = false;  // its lone rows are still to be listed
+  std::size_t runs_to_mark_ = 0;
+  std::size_t marked_runs_ = 0;
+  std::size_t marked_rows_ = 0;  // of the next run
   Flags matched_;
   LoneRows lone_;
 

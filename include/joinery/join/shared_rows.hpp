@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
@@ -10,17 +11,33 @@
 #include <stdexcept>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include <joinery/host/memory.hpp>
 #include <joinery/join/output.hpp>
 
 namespace joinery {
 
+// A Vector that also compares with a plain std::vector, and copies into one.
+template <class T>
+struct ResultVector : Vector<T> {
+  using Vector<T>::Vector;
+  ResultVector(Vector<T> values) : Vector<T>(std::move(values)) {}  // NOLINT(*-explicit-constructor)
+
+  operator std::vector<T>() const { return {this->begin(), this->end()}; }  // NOLINT(*-explicit-constructor)
+
+  template <class Allocator>
+  requires std::same_as<Allocator, std::allocator<T>>
+  friend bool operator==(const ResultVector& a, const std::vector<T, Allocator>& b) {
+    return std::equal(a.begin(), a.end(), b.begin(), b.end());
+  }
+};
+
 // A vector that the kind does not fill is empty.
 struct JoinRows {
-  Vector<std::uint32_t> probe_rows;
-  Vector<std::uint32_t> build_rows;
-  Vector<Mark> marks;  // one for each position in the probe column
+  ResultVector<std::uint32_t> probe_rows;
+  ResultVector<std::uint32_t> build_rows;
+  ResultVector<Mark> marks;  // one for each position in the probe column
 
   std::size_t size() const { return std::max({probe_rows.size(), build_rows.size(), marks.size()}); }
 };

@@ -5,8 +5,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 
+#include <joinery/core/column_adaptors.hpp>
 #include <joinery/core/errors.hpp>
+#include <joinery/host/keep_alive.hpp>
 #include <joinery/unchained/match_stream.hpp>
 
 namespace joinery {
@@ -15,8 +18,11 @@ namespace joinery {
 template <class Format, class Payload, Column Keys>
 class UnchainedCursor {
  public:
-  UnchainedCursor(const detail::SearchedTable<Format>& table, const Options& options, const Keys& keys)
-      : keys_(keys), stream_(table, options, {0, keys.size()}, true) {}
+  UnchainedCursor(const detail::SearchedTable<Format>& table, const Options& options, const Keys& keys,
+                  detail::KeptAlive owner)
+      : owner_(std::move(owner)), keys_(keys), stream_(table, options, {0, keys.size()}, true) {
+    detail::check_row_count(keys.size(), "probe");
+  }
 
   bool done() const { return !stream_.has_pairs() && !stream_.has_batches(); }
 
@@ -39,6 +45,7 @@ class UnchainedCursor {
   }
 
  private:
+  detail::KeptAlive owner_;
   Keys keys_;
   detail::MatchStream<Format> stream_;
 };

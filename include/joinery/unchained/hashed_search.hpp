@@ -73,9 +73,7 @@ class HashedSearch {
 
   template <class Step>
   JOINERY_INLINE void for_group(std::size_t first, const Step& step) const {
-    if (first >= count_) return;  // which includes a position that has wrapped below 0
-    JOINERY_UNROLL(16)
-    for (std::size_t lane = 0; lane < lanes; ++lane) step(first + lane);
+    for_each_in_group(first, count_, step);
   }
 
   JOINERY_INLINE void prefetch_entry(std::uint64_t word, std::size_t last_byte) const {

@@ -25,6 +25,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include <joinery/hash_policy.hpp>
 #include <joinery/host/instruction_set.hpp>
@@ -71,7 +72,7 @@ struct HashedSlots {
   // For one code, or a vector of them.
   template <class Codes>
   JOINERY_INLINE void code_to_word_index(Codes& codes) const {
-    codes >>= 32 - slot_bits;
+    code_to_slot(codes, slot_bits);
     codes += codes >> (slot_bits - partition_bits);
   }
 
@@ -158,6 +159,18 @@ struct Entries {
       if (accepts(key(pointer))) return true;
     }
     return false;
+  }
+
+  // Calls visit(pointer) for each entry under some words. A partition's last word has no tags, and so none.
+  void for_each(std::span<const std::uint64_t> words, const auto& visit) const {
+    for (const std::uint64_t& word : words) {
+      std::uint64_t pointer = pointer_of(word);
+      if (tags_of(word) == 0) continue;
+      seek(pointer, &word, [&](const std::byte* /*entry*/) {
+        visit(pointer);
+        return false;
+      });
+    }
   }
 };
 

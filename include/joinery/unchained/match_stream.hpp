@@ -80,7 +80,9 @@ class MatchStream {
   }
 
   std::uint64_t skip_pairs() { return writer_.skip_all(found_); }
-  void skip_run_if(const Flags& flagged) { writer_.skip_run_if(found_, flagged); }
+  std::size_t offer_until_taken(std::size_t most, const auto& accepts) {
+    return writer_.offer_until_taken(found_, table_.layout.tuples, most, accepts);
+  }
 
  private:
   static constexpr bool can_partition = ProbePartitions<Format>::is_possible;
@@ -189,16 +191,5 @@ class MatchStream {
   Found found_;
   Writer writer_;
 };
-
-// Turns the positions of a column that selects rows into the ids of those rows.
-template <Column Keys>
-void positions_to_row_ids(const Keys& column, std::uint32_t* rows, std::size_t count) {
-  if constexpr (Selects<Keys>) {
-    for (std::size_t i = 0; i < count; ++i) rows[i] = column.row_id(rows[i]);
-  }
-}
-
-// The rows and candidates that one call of next() may go through: a millisecond or so.
-inline constexpr std::size_t work_per_call = std::size_t{1} << 16;
 
 }  // namespace joinery::detail

@@ -106,9 +106,22 @@ class PairWriter {
     return pairs;
   }
 
-  // Drops the rest of the current run if its key is flagged.
-  void skip_run_if(const Found& found, const Flags& flagged) {
-    if (next_run_ < found.run_count && flagged[found.run_keys[next_run_]] != 0) ++next_run_;
+  // Offers each key's payloads to accepts(key, payload) until it takes one, and drops the others.
+  // Stops after `most` offers, and returns their number.
+  template <class Accepts>
+  std::size_t offer_until_taken(Found& found, const std::byte* tuples, std::size_t most, const Accepts& accepts) {
+    static_assert(Found::holds_payloads);
+    std::size_t offers = found.single_count - next_single_;
+    for (; next_single_ < found.single_count; ++next_single_)
+      accepts(found.single_keys[next_single_], found.singles[next_single_]);
+    for (; next_run_ < found.run_count; ++next_run_) {
+      prefetch(tuples, found.runs[std::min(next_run_ + runs_ahead, found.run_count - 1)].offset);
+      for (Run& run = found.runs[next_run_]; run.rows != 0; run = {run.offset + payload_size, run.rows - 1}) {
+        if (offers++ >= most) return offers;
+        if (accepts(found.run_keys[next_run_], Found::single_at(tuples, run.offset))) break;
+      }
+    }
+    return offers;
   }
 
   // May scribble on the buffers beyond the pairs that it returns, but not beyond `room`.

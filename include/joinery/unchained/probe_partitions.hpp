@@ -25,18 +25,21 @@ class ProbePartitions {
   // The rows to reorder at a time, or 0 if it would not pay. Each round reads the whole table once.
   static std::size_t round_rows(const Layout& layout, std::size_t probe_rows, const Options& options) {
     const std::size_t table_bytes = layout.searched_bytes();
-    const std::size_t most = std::min(options.probe_scratch_bytes, table_bytes / 2) / row_size * 7 / 8;
-    if (!is_possible || table_bytes < smallest_table || most == 0 || probe_rows == 0) return 0;
+    if (!is_possible || table_bytes < smallest_table || probe_rows == 0) return 0;
+    const std::size_t room = std::min(options.probe_scratch_bytes, table_bytes / 2) / row_size;
+    const std::size_t slack = part_count(layout) * (spare_rows + 4 * lanes);
+    const std::size_t most = (room - std::min(room, slack)) * 31 / 32;
+    if (most == 0) return 0;
     const std::size_t rows = ceil_div(probe_rows, ceil_div(probe_rows, most));
     return rows >= table_bytes / cache_line ? rows : 0;
   }
 
   ProbePartitions() = default;
   ProbePartitions(const Layout& layout, std::size_t rows, std::pmr::memory_resource* memory) : sizes_(memory) {
-    const std::size_t count = std::min(std::bit_ceil(layout.searched_bytes() / part_bytes), most_parts);
+    const std::size_t count = part_count(layout);
     sizes_.assign(count, 0);
     // An odd number of lines apart, so that the partitions' ends do not compete for one cache set.
-    capacity_ = round_up((rows + rows / 32) / count + 2 * batch_rows, 2 * lanes) + lanes;
+    capacity_ = round_up((rows + rows / 32) / count + spare_rows, 2 * lanes) + lanes;
     rows_ = Buffer<std::byte>(count * capacity_ * row_size, memory);
   }
 
@@ -101,6 +104,11 @@ class ProbePartitions {
   static constexpr std::size_t smallest_table = std::size_t{24} << 20;
   static constexpr std::size_t part_bytes = std::size_t{512} << 10;
   static constexpr std::size_t most_parts = 256;
+  static constexpr std::size_t spare_rows = batch_rows + batch_rows / 2;  // a whole batch may go to one partition
+
+  static std::size_t part_count(const Layout& layout) {
+    return std::min(std::bit_ceil(layout.searched_bytes() / part_bytes), most_parts);
+  }
 
   // While one partition is searched, the next one's part of an array is read in sequence, a share with each key.
   void follow_next_part(const void* array, std::size_t bytes, Lookahead& lookahead) const {

@@ -116,11 +116,6 @@ JOINERY_INLINE inline bool rank_keys(const Layout& layout, const KeyBatch<Format
     rank_in_words<L>(found, offsets, low, high, missing);
     L::store(ranks + i, found);
   };
-  const auto for_each_in_group = [&](std::size_t first, const auto& step) JOINERY_INLINE {
-    if (first >= count) return;  // which includes a position that has wrapped below 0
-    JOINERY_UNROLL(16)
-    for (std::size_t lane = 0; lane < lanes; ++lane) step(first + lane);
-  };
 
   const std::size_t lag = has_gaps ? lanes + (prefetches ? prefetch_distance : 0) : 0;
   for (std::size_t first = 0; first < count + lag; first += lanes) {
@@ -130,8 +125,8 @@ JOINERY_INLINE inline bool rank_keys(const Layout& layout, const KeyBatch<Format
     }
     if (!has_gaps) continue;
     if (prefetches)
-      for_each_in_group(first - lanes, [&](std::size_t i) JOINERY_INLINE { prefetch(directory + slots[i]); });
-    for_each_in_group(first - lag, [&](std::size_t i) JOINERY_INLINE { words[i] = directory[slots[i]]; });
+      for_each_in_group(first - lanes, count, [&](std::size_t i) JOINERY_INLINE { prefetch(directory + slots[i]); });
+    for_each_in_group(first - lag, count, [&](std::size_t i) JOINERY_INLINE { words[i] = directory[slots[i]]; });
   }
   for (std::size_t first = 0; has_gaps && first < count; first += lanes) L::for_group(first, rank);
   return !L::any(missing);

@@ -24,6 +24,8 @@ struct TupleFormat {
   using Storage = KeyStorage<Normal>;
   using Stored = typename Storage::Stored;
 
+  static_assert(sizeof(Normal) <= 1024, "joinery: a key type has at most 1,024 bytes; join longer keys as strings");
+
   static constexpr bool key_leads = [] {
     if constexpr (is_words<Normal> && Policy::hashes_normal) return !Policy::has_own_equality;
     return false;

@@ -70,12 +70,15 @@ class Collection {
       : context_(context), strings_(memory()), blocks_(memory()), partitions_(memory()) {}
 
   std::size_t size() const { return size_; }
+  // Grows with every add, since even one that adds no row may move the others.
+  std::size_t changes() const { return changes_; }
   bool is_partitioned() const { return !partitions_.empty(); }
 
   // Adds the positions [begin, end) of a column: all of them or, after an exception, none.
   template <Column Keys>
   void add(const Keys& keys, Payloads payloads, std::size_t begin, std::size_t end) {
     if (begin == end) return;
+    ++changes_;
     const ColumnSource<Format, Keys> source(context_.policy, keys, payloads, &strings_);
     add_piece({&source, nullptr, begin, end - begin, end - begin});
   }
@@ -151,6 +154,7 @@ class Collection {
   Arena blocks_;
   TupleList<Format> arrivals_;
   Vector<TupleList<Format>> partitions_;
+  std::size_t changes_ = 0;
   std::size_t size_ = 0;
 };
 

@@ -61,20 +61,9 @@ void adopt_strings(const Options& options, TableMemory& table) {
     Format::Storage::for_each_long_string(stored, visit);
     return stored;
   };
-  // A slot's first word, not the run before it, says whether the slot starts with a run.
-  const auto for_each_entry = [&](std::size_t partition, const auto& visit) {
-    const std::span<std::uint64_t> words = partition_words(table, partition);
-    for (const std::uint64_t& word : words.first(words.size() - 1)) {
-      std::uint64_t pointer = pointer_of(word);
-      entries.seek(pointer, &word, [&](const std::byte* /*entry*/) {
-        visit(pointer);
-        return false;
-      });
-    }
-  };
   const auto bytes_of = [&](std::size_t partition) {
     std::size_t bytes = 0;
-    for_each_entry(partition, [&](std::uint64_t pointer) {
+    entries.for_each(partition_words(table, partition), [&](std::uint64_t pointer) {
       visit_strings(pointer, [&](const StoredString& string) { bytes += string.size(); });
     });
     return bytes;
@@ -94,7 +83,7 @@ void adopt_strings(const Options& options, TableMemory& table) {
              count = 0;
            };
            // The strings lie in input order, which is random here, so a few are fetched before any is copied.
-           for_each_entry(partition, [&](std::uint64_t pointer) {
+           entries.for_each(partition_words(table, partition), [&](std::uint64_t pointer) {
              visit_strings(pointer, [](const StoredString& string) { prefetch(nullptr, string.offset()); });
              pending[count++] = pointer;
              if (count == 32) move_pending();

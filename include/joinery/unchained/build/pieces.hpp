@@ -54,7 +54,8 @@ struct RowScratch {
   static constexpr std::size_t capacity = std::clamp<std::size_t>((std::size_t{32} << 10) / rest_size, 1, batch_rows);
 
   KeyBatch<Format> keys;
-  Uninitialized<std::byte, (capacity + lanes) * rest_size> rests;
+  // Row numbers are written to the end of a vector.
+  Uninitialized<std::byte, (Format::payload_size <= 8 ? capacity + lanes : capacity) * rest_size> rests;
 };
 
 // Payloads that are the rows' numbers, counted from `first`.

@@ -56,9 +56,9 @@ class StreamedBuild {
     return rows;
   }
 
-  // Runs the phases that are still needed to reach this one. Rows added since, or a failure, start them anew.
+  // Runs the phases that are still needed to reach this one. An add since, or a failure, starts them anew.
   void advance_to(Phase wanted) {
-    if (phase_ != Phase::collecting && size() != total_rows<Format>(pieces_)) phase_ = Phase::collecting;
+    if (changes() != changes_at_count_) phase_ = Phase::collecting;
     try {
       if (phase_ < Phase::counted) count();
       if (phase_ < Phase::scanned && wanted >= Phase::scanned) construction_->scan();
@@ -93,6 +93,12 @@ class StreamedBuild {
     for (Node* node = others_; node != nullptr; node = node->next) visit(node->collection);
   }
 
+  std::size_t changes() {
+    std::size_t sum = 0;
+    for_each_collection([&](const Collection<Format>& collection) { sum += collection.changes(); });
+    return sum;
+  }
+
   void count() {
     construction_.reset();
     pieces_.clear();
@@ -104,6 +110,7 @@ class StreamedBuild {
     } else {
       for_each_collection([&](const Collection<Format>& collection) { collection.arrivals().append_pieces(pieces_); });
     }
+    changes_at_count_ = changes();
     construction_.emplace().count(context_, pieces_, piece_ends_);
   }
 
@@ -127,34 +134,10 @@ class StreamedBuild {
   std::atomic<Node*> others_ = nullptr;
 
   Phase phase_ = Phase::collecting;
+  std::size_t changes_at_count_ = 0;
   Vector<Piece<Format>> pieces_;
   Vector<std::size_t> piece_ends_;
   std::optional<Construction<Format>> construction_;
 };
-
-// Builds a table from a whole column, without a copy of it.
-template <class Format, Column Keys>
-TableMemory build_from_column(const BuildContext<Format>& context, const Keys& keys, Payloads payloads) {
-  check_row_count(keys.size(), "build");
-  if constexpr (std::same_as<typename Format::Normal, RowKey>) {
-    // These keys have no bytes to borrow until they are encoded, so workers collect them first.
-    StreamedBuild<Format> build(context);
-    const std::size_t shares = std::min(context.workers(), ceil_div(keys.size(), piece_rows));
-    for_each_item(context.options.executor, shares, [&](std::size_t share, std::size_t /*worker*/) {
-      build.new_collection().add(keys, payloads, keys.size() * share / shares, keys.size() * (share + 1) / shares);
-    });
-    return build.finish();
-  } else {
-    const ColumnSource<Format, Keys> source(context.policy, keys, payloads, nullptr);
-    MemoryMeter meter(context.options.memory);
-    Vector<Piece<Format>> pieces(&meter);
-    append_pieces(source, keys, pieces);
-    Construction<Format> construction;
-    construction.count(context.through(meter), pieces);
-    construction.scan();
-    construction.scatter();
-    return std::move(construction).finish(meter);
-  }
-}
 
 }  // namespace joinery::detail
