@@ -1,11 +1,19 @@
 // Keys that are more than an integer, in kernels: their hashing and equality, and descriptions that live on the host.
 #include <bit>
 #include <functional>
+#include <string_view>
 
 #include "gpu/all_kinds.cuh"
 
 namespace joinery::test::gpu {
 namespace {
+
+// Kernels cannot read standard strings or tuples, however they are wrapped.
+using detail::gpu::holds_plain_keys;
+using Views = KeyColumn<std::string_view>;
+static_assert(holds_plain_keys<SelectedColumn<CompositeColumn<KeyColumn<int>, NullsEqualColumn<StringColumn<>>>>>);
+static_assert(!holds_plain_keys<Views> && !holds_plain_keys<PrehashedColumn<Views>>);
+static_assert(!holds_plain_keys<CompositeColumn<KeyColumn<int>, NullsEqualColumn<Views>>>);
 
 TEST_CASE("floats join by value, with one zero and one NaN", "[gpu][keys]") {
   std::uint64_t spelling = 0;
@@ -110,6 +118,23 @@ TEST_CASE("descriptions of run-time columns are copied, and their types are chec
   const std::vector four_columns(4, any_column(nullable));
   CHECK_THROWS_WITH(join_size_async(JoinKind::mark, four_columns, four_columns, columns.status.data(), stream),
                     ContainsSubstring("at most 3 key columns"));
+}
+
+struct HashAndTag {
+  std::uint64_t* results;
+
+  __host__ __device__ static std::uint64_t of(std::uint32_t key) {
+    return Crc32cHasher{}(key) ^ tag_of(DefaultHasher{}(key));
+  }
+  __device__ void operator()(std::uint32_t key) const { results[key] = of(key); }
+};
+
+TEST_CASE("the device has the host's tables of tags and CRC remainders", "[gpu][keys]") {
+  const Stream stream;
+  const DeviceVector<std::uint64_t> results(20'000);
+  detail::gpu::for_each({stream.get()}, results.size(), HashAndTag{results.data()});
+  const auto on_host = [](std::size_t key) { return HashAndTag::of(static_cast<std::uint32_t>(key)); };
+  CHECK((download(results, stream) == tabulate(results.size(), on_host)));
 }
 
 TEST_CASE("a table holds strings under the CRC hasher", "[gpu][keys]") {

@@ -26,25 +26,66 @@ struct ReadKey {
 
 /// The policy's functions accept host-only hashers and keys for the CPU's sake, and nvcc would drop such calls from a
 /// kernel in silence. Making them here, where they never run, turns that into a compile error.
+template <bool hashes>
+struct DeviceCalls {
+  template <class Hasher, class Key>
+  __device__ static void require(const Hasher& hasher, const Key& key, bool runs = false) {
+    if (!runs) return;
+    if constexpr (is_instance<Key, Prehashed>) {
+      DeviceCalls<false>::require(hasher, key.key);
+    } else if constexpr (is_instance<Key, Composite> && !HasherOf<Hasher, Key>) {
+      require_of_fields(hasher, key);
+    } else if constexpr (!std::same_as<Key, RowKey>) {
+      if constexpr (hashes) require_hash(hasher, key);
+      require_equality(hasher, key);
+    }
+  }
+
+  template <class Hasher, class First, class... Rest>
+  __device__ static void require_of_fields(const Hasher& hasher, const Composite<First, Rest...>& key) {
+    require(FieldPolicy<First, Hasher>::make(hasher, 0).hasher, key.first);
+    if constexpr (sizeof...(Rest) != 0) require_of_fields(hasher, key.rest);
+  }
+
+  template <class Hasher, class Key>
+  __device__ static void require_hash(const Hasher& hasher, const Key& key) {
+    static_assert(HasherOf<Hasher, Key>, "joinery: on the device this key type needs a Hasher of its own");
+    if constexpr (SeededHasherOf<Hasher, Key>) {
+      static_cast<void>(hasher(key, std::uint64_t{0}));
+    } else {
+      static_cast<void>(hasher(key));
+    }
+  }
+
+  template <class Hasher, class Key>
+  __device__ static void require_equality([[maybe_unused]] const Hasher& hasher, [[maybe_unused]] const Key& key) {
+    if constexpr (EqualityOf<Hasher, Key>) {
+      static_cast<void>(hasher.equal(key, key));
+    } else if constexpr (is_instance<Key, Composite>) {
+      require_equality(DefaultHasher{}, key.first);
+      if constexpr (requires { key.rest; }) require_equality(DefaultHasher{}, key.rest);
+    } else if constexpr (!Packable<Key>) {
+      static_cast<void>(key == key);  // NOLINT(misc-redundant-expression)
+    }
+  }
+};
+
 template <class Policy, class Key>
-__device__ void require_device_functions(const Policy& policy, const Key& key, bool runs = false) {
-  using Hasher = decltype(policy.hasher);
-  if (!runs) return;
-  if constexpr (is_instance<Key, Prehashed> || std::same_as<Key, RowKey>) {
-    return;
-  } else if constexpr (SeededHasherOf<Hasher, Key>) {
-    static_cast<void>(policy.hasher(key, policy.seed));
-  } else if constexpr (HasherOf<Hasher, Key>) {
-    static_cast<void>(policy.hasher(key));
-  } else {
-    static_assert(is_instance<Key, Composite>, "joinery: on the device this key type needs a Hasher of its own");
-  }
-  if constexpr (EqualityOf<Hasher, Key>) {
-    static_cast<void>(policy.hasher.equal(key, key));
-  } else if constexpr (!Packable<Key> && std::equality_comparable<Key>) {
-    static_cast<void>(key == key);  // NOLINT(misc-redundant-expression)
-  }
+__device__ void require_device_functions(const Policy& policy, const Key& key) {
+  DeviceCalls<true>::require(policy.hasher, key);
 }
+
+/// False if the column, or one inside it, holds standard strings or tuples. Only host code can read those.
+template <class Keys>
+inline constexpr bool holds_plain_keys = std::same_as<typename Keys::key_type, Plain<typename Keys::key_type>>;
+template <template <class...> class Outer, Column... Inner>
+inline constexpr bool holds_plain_keys<Outer<Inner...>> = (holds_plain_keys<Inner> && ...);
+
+/// An array whose type CUDA can load with a cache hint.
+template <class Keys>
+concept Streamable = is_instance<Keys, KeyColumn> && requires(const typename Keys::key_type* key) {
+  { __ldcs(key) } -> std::same_as<typename Keys::key_type>;
+};
 
 template <class Policy, class Key>
 __device__ ReadKey<Policy> read_key(const Policy& policy, const Key& key) {
@@ -61,7 +102,7 @@ __device__ ReadKey<Policy> read_key(const Policy& policy, const Key& key) {
 template <Column Keys, class Policy>
 struct KeyReader {
   using Key = typename Keys::key_type;
-  static_assert(std::same_as<Key, Plain<Key>>,
+  static_assert(holds_plain_keys<Keys>,
                 "joinery: on the device, strings are StringRef or StringColumn, and tuples are Composite or columns()");
   static_assert(std::is_trivially_copyable_v<Key> && std::is_default_constructible_v<typename Policy::Normal>,
                 "joinery: on the device, a key is trivially copyable and default-constructible");
@@ -84,6 +125,7 @@ struct KeyReader {
       // The engine's hash covers the ignored fields too.
       const auto fields = column.key_ignoring(row, ignored);
       const KeyPolicy<decltype(Key::key), decltype(policy.hasher)> fields_policy{policy.hasher, policy.seed};
+      gpu::require_device_functions(fields_policy, fields);
       return {fields, fields_policy.hash(fields)};
     } else {
       return column.key_ignoring(row, ignored);
@@ -94,8 +136,7 @@ struct KeyReader {
 
   /// For a key that will not be needed again, and should not push the table out of L2.
   [[nodiscard]] __device__ ReadKey<Policy> read_once(std::uint32_t row) const {
-    if constexpr (std::same_as<Keys, KeyColumn<Key>> &&
-                  (std::same_as<Key, std::int32_t> || std::same_as<Key, std::int64_t> || Word<Key>)) {
+    if constexpr (Streamable<Keys>) {
       return gpu::read_key(policy, __ldcs(column.keys() + row));
     } else {
       return read(row);
