@@ -140,7 +140,59 @@ TEST_CASE("a selective join does not keep the room that its bound asked for", "[
   CHECK(memory.held == 2 * 100 * sizeof(Row));
 }
 
+TEST_CASE("a refused probe leaves no kernel reading the table from another stream", "[gpu][memory]") {
+  const Stream building;
+  const Stream probing;
+  const Sides<Key> sides{drawn_keys<Key>(600, 300), drawn_keys<Key>(300, 400, 2)};
+  WatchedResource memory;
+  const Table table(sides.device_build.view(), Buckets(), building, {.resource = &memory});
+  Columns columns(sides.expected.size());
+  for (std::size_t n = 0;; ++n) {
+    CAPTURE(n);
+    memory.refused_allocation = memory.allocations + n;
+    DeviceCursor cursor = table.probe(sides.device_probe.view(), probing);
+    try {
+      const std::size_t rows = columns.fill_from(cursor);
+      CHECK(rows == sides.expected.size());
+      CHECK(n > 3);
+      break;
+    } catch (const AllocationError&) {
+      REQUIRE(cudaStreamQuery(probing.get()) == cudaSuccess);
+    }
+  }
+}
+
+/// Fails before each allocation, as an engine does that then spills and tries again.
+class RetryingResource final : public DeviceResource {
+ public:
+  void* allocate(std::size_t bytes, cuda::stream_ref stream) override {
+    void* too_much = nullptr;
+    REQUIRE(cudaMalloc(&too_much, std::size_t{1} << 50) == cudaErrorMemoryAllocation);
+    return default_device_resource()->allocate(bytes, stream);
+  }
+
+  void deallocate(void* memory, std::size_t bytes, cuda::stream_ref stream) noexcept override {
+    default_device_resource()->deallocate(memory, bytes, stream);
+  }
+};
+
+TEST_CASE("a CUDA failure that the caller got over does not fail the join", "[gpu][memory]") {
+  const Stream stream;
+  const Sides<Key> sides{drawn_keys<Key>(600, 300), drawn_keys<Key>(300, 400, 2)};
+  RetryingResource memory;
+  CHECK(sides.are_joined_by(Table(sides.device_build.view(), Buckets(), stream, {.resource = &memory}), stream));
+  static_cast<void>(cudaGetLastError());
+}
+
 #if defined(JOINERY_CUDA_EMULATED)
+
+TEST_CASE("a small join of unique keys waits once for its build and once for its rows", "[gpu][memory]") {
+  const Stream stream;
+  const auto keys = upload(distinct_keys<std::uint32_t>(1000));
+  const auto waits = cuda_host::counters().waits;
+  CHECK(join(JoinKind::inner, keys.view(), keys.view(), stream).probe_rows.size() == 1000);
+  CHECK(cuda_host::counters().waits - waits == 2);
+}
 
 TEST_CASE("a full device gives an allocation error that names the size", "[gpu][memory]") {
   const Inputs in;

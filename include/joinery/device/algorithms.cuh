@@ -22,9 +22,13 @@ constexpr std::uint64_t sort_scratch_bytes(std::uint64_t pairs) { return 16384 +
 template <class Call>
 void call_with_scratch(const Queue& queue, const char* action, Call call) {
   std::size_t bytes = 0;
-  check(call(nullptr, bytes), action);
+  const auto checked_call = [&](void* scratch) {
+    forget_last_error();  // The caller, or its resource, may have got over a failure and left it there.
+    check(call(scratch, bytes), action);
+  };
+  checked_call(nullptr);
   DeviceBuffer<std::byte> scratch = queue.allocate<std::byte>(std::max<std::size_t>(bytes, 1));
-  check(call(scratch.data(), bytes), action);
+  checked_call(scratch.data());
 }
 
 /// Replaces each value with the sum of those before it.

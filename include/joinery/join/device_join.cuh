@@ -55,18 +55,21 @@ class RowCollector {
     }
   }
 
+  /// Each step has waited, so only a copy needs another wait.
   DeviceJoinRows take() && {
-    fit(rows_.probe_rows);
-    fit(rows_.build_rows);
-    queue_.wait();
+    rows_.probe_rows.truncate(size_);
+    rows_.build_rows.truncate(size_);
+    if (2 * size_ < capacity_) {
+      fit(rows_.probe_rows);
+      fit(rows_.build_rows);
+      queue_.wait();
+    }
     return std::move(rows_);
   }
 
  private:
-  /// A column that is less than half full moves to one of its size.
+  /// Moves a column to a buffer of its size.
   void fit(DeviceBuffer<std::uint32_t>& column) const {
-    column.truncate(size_);
-    if (2 * size_ >= capacity_) return;
     auto fitted = queue_.allocate<std::uint32_t>(column.size());
     queue_.copy(column.data(), column.size(), fitted.data());
     column = std::move(fitted);

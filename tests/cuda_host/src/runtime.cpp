@@ -26,6 +26,8 @@ ErrorText text_of(cudaError_t error) {
       return {"cudaErrorInvalidConfiguration", "invalid configuration argument"};
     case cudaErrorIllegalState:
       return {"cudaErrorIllegalState", "operation not possible in the present state"};
+    case cudaErrorNotReady:
+      return {"cudaErrorNotReady", "device not ready"};
     case cudaErrorStreamCaptureUnsupported:
       return {"cudaErrorStreamCaptureUnsupported", "operation not permitted during capture"};
     case cudaErrorStreamCaptureInvalidated:

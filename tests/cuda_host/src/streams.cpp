@@ -151,6 +151,16 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   });
 }
 
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  bool is_idle = false;
+  const cudaError_t status = reliable_call([&] {
+    is_idle = stream_of(stream)->pending.empty();
+    return cudaSuccess;
+  });
+  // Being busy is not a failure, and does not become the last error.
+  return is_idle ? status : cudaErrorNotReady;
+}
+
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return blocking_call([&] {
     add_implicit_waits(stream);
