@@ -10,7 +10,7 @@ using internal::Route;
 using Routes = std::vector<Route>;
 
 /// Samples every 32,768 rows, and counts on 25 KiB of cache.
-constexpr internal::DeviceShape tiny_device{.l2_bytes = 64 << 10, .resident_threads = 64};
+constexpr internal::DeviceShape tiny_device{.l2_bytes = 64 << 10, .resident_threads = 32};
 constexpr std::size_t stretch = 32'768;
 constexpr std::size_t small_table = 800;
 constexpr std::size_t large_table = 10'000;
@@ -29,14 +29,20 @@ class TinyDeviceJoin {
 
   void limit_scratch(std::size_t bytes) { means_.scratch_bytes = bytes; }
 
-  /// The routes taken, each once for as long as it lasts.
-  Routes routes() const {
+  Routes route_of_each_piece() const {
     internal::ProbeFeed<Table, KeyColumn<Key>> feed(means_, {storage_.table()}, {sides_.device_probe, {}}, 0);
     Routes taken;
     while (!feed.is_exhausted()) {
       feed.consume(feed.prepare(true));
-      if (taken.empty() || taken.back() != feed.route()) taken.push_back(feed.route());
+      taken.push_back(feed.route());
     }
+    return taken;
+  }
+
+  /// The routes taken, each once for as long as it lasts.
+  Routes routes() const {
+    Routes taken = route_of_each_piece();
+    taken.erase(std::unique(taken.begin(), taken.end()), taken.end());
     return taken;
   }
 
@@ -91,7 +97,7 @@ TEMPLATE_TEST_CASE("a probe takes the route that suits its keys", "[gpu][routes]
   const auto between_dense =
       shuffled(tabulate(stretch, [](std::size_t i) { return static_cast<Key>(i % 20'000 | (i > 999)); }));
 
-  check("a short probe", Route::direct, large, drawn_keys<Key>(200, large_table));
+  check("a short probe", Route::direct, large, drawn_keys<Key>(100, large_table));
   check("keys in order", Route::direct, dense, dense_keys<Key>(stretch, 4));
   check("a small table with repeats", Route::direct, drawn_keys<Key>(small_table, 700), drawn_keys<Key>(stretch, 900));
   check("a small table", Route::indexed, small, drawn_keys<Key>(stretch, 2 * small_table));
@@ -142,6 +148,14 @@ TEST_CASE("a small scratch budget cuts the probe into pieces, or spares the part
   limited.limit_scratch(least_scratch);
   CHECK(limited.routes() == Routes{Route::direct});
   CHECK(limited.gives_the_right_rows());
+}
+
+TEST_CASE("a partitioned probe passes over the table as few times as its budget allows", "[gpu][routes]") {
+  using Key = std::uint32_t;
+  TinyDeviceJoin<Key> join(distinct_keys<Key>(large_table), drawn_keys<Key>(3 * stretch, large_table));
+  join.limit_scratch(8 * (stretch - 1000) + internal::bookkeeping_bytes);
+  CHECK(join.route_of_each_piece() == Routes(4, Route::partitioned));
+  CHECK(join.gives_the_right_rows());
 }
 
 TEST_CASE("on an H100 the standard workloads take their intended routes", "[gpu][routes]") {

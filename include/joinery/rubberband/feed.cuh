@@ -46,13 +46,9 @@ class ProbeFeed {
   Piece<Keys, Policy> prepare(bool may_wait) {
     if (next_row_ == stretch_end_) begin_stretch(may_wait);
     staged_ = {};  // After the wait for a sample, at which a pool may hand free memory back to the system.
-    const bool stages = route_ == Route::partitioned;
-    const std::uint64_t row_bytes = stages ? chooser_.staged_row_bytes : row_bytes_;
-    const std::uint64_t room = chooser_.scratch_bytes - filter_.memory_bytes() - index_.memory_bytes();
-    Piece<Keys, Policy> piece =
-        next_rows(even_share(stretch_end_ - next_row_, row_bytes != 0 ? room / row_bytes : no_row));
+    Piece<Keys, Policy> piece = next_rows(even_share(stretch_end_ - next_row_, longest_piece()));
     if constexpr (WordPolicy<Policy>) {
-      if (stages) {
+      if (route_ == Route::partitioned) {
         staged_ = queue_.allocate<Staged>(piece.size);
         gpu::partition(queue_, piece, finder_.table.ranking, staged_.data());
         piece.staged = staged_.data();
@@ -67,6 +63,12 @@ class ProbeFeed {
   /// The size of the first of the fewest equal parts, so that no short one is left over.
   static std::uint32_t even_share(std::uint64_t rows, std::uint64_t most) {
     return narrow(divide_up(rows, divide_up(rows, most)));
+  }
+
+  [[nodiscard]] std::uint64_t longest_piece() const {
+    const std::uint64_t row_bytes = route_ == Route::partitioned ? chooser_.staged_row_bytes : row_bytes_;
+    const std::uint64_t room = chooser_.scratch_bytes - filter_.memory_bytes() - index_.memory_bytes();
+    return row_bytes != 0 ? std::min(room / row_bytes, chooser_.most_rows()) : chooser_.most_rows();
   }
 
   [[nodiscard]] Piece<Keys, Policy> next_rows(std::uint32_t size) const {
@@ -85,7 +87,9 @@ class ProbeFeed {
       route = chooser_.choose(fold(queue_, sample_rows, sample_row), rows_left);
     }
     if (route != route_) take(route);
-    stretch_end_ = next_row_ + stretch.size;
+    // Each partitioned piece reads the whole table, so a stretch ends where a piece of the whole rest would.
+    const std::uint32_t piece_rows = even_share(rows_left, longest_piece());
+    stretch_end_ = next_row_ + std::max(stretch.size / piece_rows, 1U) * piece_rows;
   }
 
   void take(Route route) {

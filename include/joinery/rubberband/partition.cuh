@@ -16,8 +16,9 @@ namespace joinery::detail::gpu {
 /// Each thread of a block looks after one partition.
 inline constexpr unsigned partition_count = block_threads;
 
-template <class Keys, class Policy>
+template <class Keys, class KeyPolicy>
 struct PieceToPartition {
+  using Policy = KeyPolicy;
   using Staged = StagedRowOf<Policy>;
 
   /// As many as let a tile fit the 48 KiB of static shared memory.
@@ -33,9 +34,22 @@ struct PieceToPartition {
     if (row.is_skipped || !ranking.covers(row.key)) return row.position % partition_count;
     return codes_per_partition.quotient(code_of(ranking.rank(row.key)));
   }
+};
 
-  [[nodiscard]] __device__ std::uint32_t partition_of(const Staged& row) const {
-    return partition_of(piece.unstage(row));
+/// A thread's rows of a tile. Positions are implied and flags share a word, to leave registers for more blocks.
+template <class Policy, unsigned items>
+struct HeldRows {
+  std::uint32_t first_position;
+  std::uint32_t skipped = 0;
+  typename Policy::Normal keys[items] = {};  // NOLINT(modernize-avoid-c-arrays): kernels cannot index std::array
+
+  __device__ void hold(unsigned i, const ProbeRow<Policy>& row) {
+    keys[i] = row.key.normal;
+    skipped |= (row.is_skipped ? 1U : 0U) << i;
+  }
+
+  __device__ ProbeRow<Policy> operator[](unsigned i) const {
+    return {{keys[i], 0}, first_position + i * block_threads, (skipped >> i & 1) != 0};
   }
 };
 
@@ -52,9 +66,10 @@ __global__ void __launch_bounds__(block_threads) count_partitions_kernel(const R
   atomicAdd(counts + threadIdx.x, block_counts[threadIdx.x]);
 }
 
-// A block orders its tile in shared memory, so that it writes each partition's rows side by side.
+// A block orders its tile in shared memory, so that it writes each partition's rows side by side. Three blocks
+// to a multiprocessor keep loads in flight while one of them is at a barrier.
 template <class Rows>
-__global__ void __launch_bounds__(block_threads)
+__global__ void __launch_bounds__(block_threads, 3)
     scatter_partitions_kernel(const Rows rows, std::uint32_t* cursors, typename Rows::Staged* staged) {
   using Scan = cub::BlockScan<std::uint32_t, block_threads>;
   __shared__ typename Scan::TempStorage scan_storage;
@@ -65,12 +80,11 @@ __global__ void __launch_bounds__(block_threads)
   in_tile[threadIdx.x] = 0;
   __syncthreads();
 
-  typename Rows::Staged own[Rows::items] = {};
+  HeldRows<typename Rows::Policy, Rows::items> own{rows.piece.first + first};
   std::uint32_t places[Rows::items] = {};
 #pragma unroll
   for (unsigned i = 0; i < Rows::items; ++i) {
-    if (first + i * block_threads < rows.piece.size)
-      own[i] = rows.piece.stage(rows.piece.read(first + i * block_threads));
+    if (first + i * block_threads < rows.piece.size) own.hold(i, rows.piece.read(first + i * block_threads));
   }
 #pragma unroll
   for (unsigned i = 0; i < Rows::items; ++i) {
@@ -91,11 +105,11 @@ __global__ void __launch_bounds__(block_threads)
 #pragma unroll
   for (unsigned i = 0; i < Rows::items; ++i) {
     if (first + i * block_threads >= rows.piece.size) continue;
-    tile[in_tile[places[i] % partition_count] + places[i] / partition_count] = own[i];
+    tile[in_tile[places[i] % partition_count] + places[i] / partition_count] = rows.piece.stage(own[i]);
   }
   __syncthreads();
   for (std::uint32_t i = threadIdx.x; i < tile_rows; i += block_threads) {
-    staged[tile_to_staged[rows.partition_of(tile[i])] + i] = tile[i];
+    staged[tile_to_staged[rows.partition_of(rows.piece.unstage(tile[i]))] + i] = tile[i];
   }
 }
 

@@ -69,7 +69,7 @@ struct RouteChooser {
 
   /// A longer one is sampled again, so that a change in the keys is noticed.
   [[nodiscard]] std::uint64_t most_rows() const {
-    return std::min<std::uint64_t>(512 * device.resident_threads, most_piece_rows);
+    return std::min<std::uint64_t>(1024 * device.resident_threads, most_piece_rows);
   }
 
   /// Leaves a quarter of the budget for pieces.
