@@ -36,8 +36,8 @@ void assign_partitions(const Partitioner<Key, Hasher>& partitioner, const Keys& 
     std::uint32_t* const window = partitions.data() + batch.first_position();
     detail::run_kernel(set, [&](auto /*lanes*/) JOINERY_INLINE {
       std::uint32_t* const target = batch.has_nulls() ? of_keys.data() : window;
-      batch.for_each_key([target, partitioner](std::size_t key, const auto&, std::uint64_t hash)
-                             JOINERY_INLINE { target[key] = partitioner.partition_of_hash(hash); });
+      batch.for_each_hash([target, partitioner](std::size_t key, std::uint64_t hash)
+                              JOINERY_INLINE { target[key] = partitioner.partition_of_hash(hash); });
     });
     if (!batch.has_nulls()) return;
     std::fill_n(window, batch.positions(), partitioner.null_partition());

@@ -13,6 +13,7 @@
 #include <joinery/routing/filter_view.hpp>
 #include <joinery/routing/hashed_batch.hpp>
 #include <joinery/stored/envelope.hpp>
+#include <joinery/unchained/matches.hpp>
 
 namespace joinery {
 
@@ -50,20 +51,14 @@ class RuntimeFilter {
   template <KeysOf<Key> Keys = std::span<const Key>>
   void add(const Keys& keys) {
     const View filter = view();
+    detail::FilterWord* const blocks = mutable_blocks();
     Batch::for_each(policy_, joinery::as_column(keys), [&](const Batch& batch) {
-      detail::run_kernel(options_.instruction_set, [&](auto /*lanes*/) JOINERY_INLINE {
-        KeyBits bits;
-        detail::FilterSummary summary;
-        batch.for_each_key([&, filter](std::size_t key, const auto& normal, std::uint64_t hash) JOINERY_INLINE {
-          bits.set(key, filter.bits_of(hash));
-          summary.include(detail::FilterSummary::of<Order>(normal));
-        });
-        detail::FilterWord* const blocks = mutable_blocks();
-        detail::for_each_index(bits.blocks.data(), batch.size(),
-                               [&](std::size_t key, std::uint32_t block)
-                                   JOINERY_INLINE { blocks[block] |= bits.masks[key]; });
-        include(summary);
+      detail::FilterSummary of_batch;
+      visit_blocks(filter, batch, [&](std::size_t key, detail::FilterBits bits) JOINERY_INLINE {
+        blocks[bits.block] |= bits.mask;
+        of_batch.include(detail::FilterSummary::of<Order>(batch.normal(key)));
       });
+      include(of_batch);
     });
   }
 
@@ -86,10 +81,17 @@ class RuntimeFilter {
     const View filter = view();
     std::size_t selected = 0;
     Batch::for_each(policy_, column, [&](const Batch& batch) {
-      detail::Selection passing;
-      const std::size_t count = select_keys(filter, batch, passing);
-      for (std::size_t i = 0; i < count; ++i) rows[selected + i] = detail::row_id(column, batch.position(passing[i]));
-      selected += count;
+      detail::Flags has_bits;
+      visit_blocks(filter, batch,
+                   [&has_bits, blocks = filter.blocks()](std::size_t key, detail::FilterBits bits)
+                       JOINERY_INLINE { has_bits[key] = bits.are_set_in(blocks); });
+      detail::Selection candidates;
+      const std::size_t count = detail::select_flags(has_bits, batch.size(), true, candidates);
+      const detail::FilterSummary summary = filter.summary();
+      for (std::size_t i = 0; i < count; ++i) {
+        if (!summary.admits<Order>(batch.normal(candidates[i]))) continue;
+        rows[selected++] = detail::row_id(column, batch.position(candidates[i]));
+      }
     });
     return selected;
   }
@@ -143,17 +145,6 @@ class RuntimeFilter {
  private:
   friend DeviceRuntimeFilter<Key, Hasher>;
 
-  // Hashing is vector code, and a loop of nothing but accesses then keeps many cache misses in flight.
-  struct KeyBits {
-    detail::BatchArray<std::uint32_t> blocks;
-    detail::BatchArray<detail::FilterWord> masks;
-
-    JOINERY_INLINE void set(std::size_t key, detail::FilterBits bits) {
-      blocks[key] = bits.block;
-      masks[key] = bits.mask;
-    }
-  };
-
   detail::FilterWord* mutable_blocks() { return words_.data() + detail::summary_words; }
 
   void include(detail::FilterSummary summary) {
@@ -161,25 +152,29 @@ class RuntimeFilter {
     detail::store(words_.data(), summary);
   }
 
-  std::size_t select_keys(const View& filter, const Batch& batch, detail::Selection& passing) const {
-    detail::Flags passes;
+  // Calls step(key, bits) for a batch. Hashing comes first, as vector code, so that blocks can be prefetched.
+  template <class Step>
+  JOINERY_INLINE void visit_blocks(const View& filter, const Batch& batch, const Step& step) const {
+    detail::BatchArray<std::uint32_t> blocks;
+    detail::BatchArray<std::uint32_t> low_masks;
+    detail::BatchArray<std::uint32_t> high_masks;
     detail::run_kernel(options_.instruction_set, [&](auto /*lanes*/) JOINERY_INLINE {
-      KeyBits bits;
-      detail::BatchArray<std::uint32_t> is_admitted;
-      batch.for_each_key([&, filter, summary = filter.summary()](std::size_t key, const auto& normal,
-                                                                 std::uint64_t hash) JOINERY_INLINE {
-        bits.set(key, filter.bits_of(hash));
-        is_admitted[key] = summary.template admits<Order>(normal) ? 1 : 0;
+      batch.for_each_hash([&, filter](std::size_t key, std::uint64_t hash) JOINERY_INLINE {
+        const detail::FilterBits bits = filter.bits_of(hash);
+        blocks[key] = bits.block;
+        low_masks[key] = detail::low_half(bits.mask);
+        high_masks[key] = detail::high_half(bits.mask);
       });
-      const detail::FilterWord* const blocks = filter.blocks();
-      const std::size_t count = batch.size();
-      JOINERY_UNROLL(4)
-      for (std::size_t key = 0; key < count; ++key) {
-        const bool is_set = detail::FilterBits{bits.blocks[key], bits.masks[key]}.are_set_in(blocks);
-        passes[key] = static_cast<std::uint8_t>(is_admitted[key] & std::uint32_t{is_set});
-      }
     });
-    return detail::select_flags(passes, batch.size(), true, passing);
+    const std::size_t count = batch.size();
+    const detail::FilterWord* const words = filter.blocks();
+    std::fill_n(&blocks[count], detail::prefetch_distance, 0);
+    for (std::size_t key = 0; key < detail::prefetch_distance; ++key) detail::prefetch(words + blocks[key]);
+    JOINERY_UNROLL(4)
+    for (std::size_t key = 0; key < count; ++key) {
+      detail::prefetch(words + blocks[key + detail::prefetch_distance]);
+      step(key, {blocks[key], detail::from_halves(low_masks[key], high_masks[key])});
+    }
   }
 
   FilterSize size_;

@@ -33,18 +33,21 @@ class HashedBatch {
   bool has_nulls() const { return keys_.size != keys_.window; }
   std::size_t position(std::size_t key) const { return keys_.first + (has_nulls() ? keys_.offsets[key] : key); }
 
-  // Calls step(key's number, its normal form, its hash), in a loop that a kernel can vectorise.
+  JOINERY_INLINE typename Policy::Normal normal(std::size_t key) const {
+    if constexpr (Format::key_leads) {
+      return keys_.leads[key];
+    } else {
+      return keys_.normals[key];
+    }
+  }
+
+  // Calls step(key, hash), in a loop that a kernel can vectorise.
   template <class Step>
-  JOINERY_INLINE void for_each_key(const Step& step) const {
+  JOINERY_INLINE void for_each_hash(const Step& step) const {
     const Policy policy = policy_;
     const std::byte* const leads = keys_.leads.data();
     for_each_row(keys_.size, [&](std::size_t key) JOINERY_INLINE {
-      const auto lead = Leads<typename Format::Lead>::at(leads, key);
-      if constexpr (Format::key_leads) {
-        step(key, lead, Format::hash_of(policy, lead));
-      } else {
-        step(key, keys_.normals[key], lead);
-      }
+      step(key, Format::hash_of(policy, Leads<typename Format::Lead>::at(leads, key)));
     });
   }
 
