@@ -11,6 +11,7 @@
 #include <joinery/host/chunks.hpp>
 #include <joinery/host/selection.hpp>
 #include <joinery/unchained/lookahead.hpp>
+#include <joinery/unchained/runtime_keys.hpp>
 
 namespace joinery::detail {
 
@@ -47,45 +48,6 @@ class Leads {
   const std::byte* borrowed_ = nullptr;
   BatchArray<Lead> copies_;
 };
-
-// Whether a column's bytes are its packed form.
-inline bool is_integer_array(const AnyColumn& field) {
-  return field.type <= AnyColumn::Type::unsigned_integer && field.index_width == 0 && !field.nulls_equal;
-}
-
-// Whether a StringColumn can stand for a column of strings: it has one bitmap, and aligned offsets.
-inline bool is_string_column(const AnyColumn& field) {
-  const std::size_t offset_width = field.layout == AnyColumn::Layout::offsets32 ? 4 : 8;
-  return field.layout != AnyColumn::Layout::views && field.index_width == 0 && field.parent_validity.bits == nullptr &&
-         reinterpret_cast<std::uintptr_t>(field.values) % offset_width == 0;
-}
-
-// Packs run-time columns one after another, which is several times faster than row by row.
-template <class Packed>
-void pack_window(const RowColumn<Packed>& column, std::size_t first, std::size_t count, Packed* keys) {
-  std::fill_n(keys, count, Packed{});
-  std::size_t offset = 0;
-  for (const AnyColumn& field : column.fields()) {
-    const auto put_integers = [&]<class Integer>(Integer) {
-      const std::byte* const values = static_cast<const std::byte*>(field.values) + first * sizeof(Integer);
-      const auto put = [=](std::size_t i) {
-        put_bytes(keys[i], offset, load<Integer>(values + i * sizeof(Integer)), sizeof(Integer));
-      };
-      for_each_row(count, put);
-    };
-    const bool is_plain = is_integer_array(field);
-    if (is_plain && field.width == 4) {
-      put_integers(std::uint32_t{});
-    } else if (is_plain && field.width == 8) {
-      put_integers(std::uint64_t{});
-    } else if (is_plain && field.width == 2) {
-      put_integers(std::uint16_t{});
-    } else {
-      for (std::size_t i = 0; i < count; ++i) put_field(keys[i], offset, field, field.field(first + i));
-    }
-    offset += packed_width(field);
-  }
-}
 
 // The keys of a window that are not null.
 template <class Format>
@@ -135,7 +97,35 @@ struct KeyBatch {
   void read_window(const Policy& policy, const Keys& column, std::size_t from, std::size_t count) {
     size = window = count;
     if (column.may_have_nulls()) find_valid_rows(column, from);
-    read_keys(policy, column, from);
+    lookahead.clear();
+    lookahead.follow(column, from + window);
+    if (const std::byte* const array = array_of_leads(column); array != nullptr && size == window) {
+      return leads.assign(array + from * sizeof(Lead), size);
+    }
+    if constexpr (is_instance<Keys, RowColumn> && Format::key_leads) {
+      Lead* const copies = leads.copies();
+      pack_window(column, from, window, copies);
+      for (std::size_t i = 0; size != window && i < size; ++i) copies[i] = copies[offsets[i]];
+    } else {
+      read_each_key(policy, column, from);
+    }
+    leads.seal(size);
+  }
+
+  // The column's own memory, if its keys are their leads.
+  template <Column Keys>
+  static const std::byte* array_of_leads(const Keys& column) {
+    using Key = typename Keys::key_type;
+    if constexpr (Format::key_leads && is_instance<Keys, RowColumn>) {
+      const AnyColumn& field = column.fields().front();
+      const bool is_array = column.field_count() == 1 && field.width == sizeof(Lead) && is_integer_array(field);
+      return is_array ? static_cast<const std::byte*>(field.values) : nullptr;
+    } else if constexpr (Format::key_leads && is_instance<Keys, KeyColumn> && sizeof(Key) == sizeof(Lead) &&
+                         (NarrowInteger<Key> || WideInteger<Key>)) {
+      return reinterpret_cast<const std::byte*>(column.keys());
+    } else {
+      return nullptr;
+    }
   }
 
   template <Column Keys>
@@ -150,41 +140,21 @@ struct KeyBatch {
   }
 
   template <Column Keys>
-  [[gnu::flatten]] void read_keys(const Policy policy, const Keys column, std::size_t from) {
+  [[gnu::flatten]] void read_each_key(const Policy policy, const Keys column, std::size_t from) {
     Lead* const copies = leads.copies();
-    lookahead.clear();
-    lookahead.follow(column, from + window);
-    if constexpr (is_instance<Keys, KeyColumn> && Format::key_leads) {
-      using Key = typename Keys::key_type;
-      if constexpr (sizeof(Key) == sizeof(Lead) && (NarrowInteger<Key> || WideInteger<Key>)) {
-        if (size == window) return leads.assign(column.keys() + from, size);
-      }
-    }
-    if constexpr (is_instance<Keys, RowColumn> && Format::key_leads) {
-      const AnyColumn& field = column.fields().front();
-      if (column.field_count() == 1 && field.width == sizeof(Lead) && is_integer_array(field) && size == window) {
-        return leads.assign(static_cast<const std::byte*>(field.values) + from * sizeof(Lead), size);
-      }
-      pack_window(column, from, window, copies);
-      for (std::size_t i = 0; size != window && i < size; ++i) copies[i] = copies[offsets[i]];
+    const std::size_t count = size;
+    const auto read_key = [&](std::size_t i, std::size_t row) JOINERY_INLINE {
+      const auto& key = column[row];
+      copies[i] = Format::lead_of(policy, key);
+      if constexpr (!Format::key_leads) normals[i] = Policy::normalize(key);
+    };
+    if (count != window) {
+      for (std::size_t i = 0; i < count; ++i) read_key(i, from + offsets[i]);
+    } else if constexpr (Format::key_leads && Word<Lead>) {
+      for_each_row(count, [&](std::size_t i) JOINERY_INLINE { read_key(i, from + i); });
     } else {
-      const auto read_key = [&](std::size_t i, std::size_t row) JOINERY_INLINE {
-        const auto& key = column[row];
-        copies[i] = Format::lead_of(policy, key);
-        if constexpr (!Format::key_leads) normals[i] = Policy::normalize(key);
-      };
-      const std::size_t count = size;
-      if (count == window) {
-        if constexpr (Format::key_leads && Word<Lead>) {
-          for_each_row(count, [&](std::size_t i) JOINERY_INLINE { read_key(i, from + i); });
-        } else {
-          for (std::size_t i = 0; i < count; ++i) read_key(i, from + i);
-        }
-      } else {
-        for (std::size_t i = 0; i < count; ++i) read_key(i, from + offsets[i]);
-      }
+      for (std::size_t i = 0; i < count; ++i) read_key(i, from + i);
     }
-    leads.seal(size);
   }
 };
 

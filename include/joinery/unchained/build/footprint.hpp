@@ -26,7 +26,9 @@ Footprint footprint_of(std::size_t rows, std::size_t string_bytes, std::size_t w
   const bool is_partitioned = rows > unpartitioned_rows;
   const std::size_t tuple_bytes = rows * Format::tuple_size;
   const std::size_t words = (std::size_t{1} << slot_bits_for(rows, 0)) + (is_partitioned ? 2 * most_partitions : 1);
-  const std::size_t table = words * sizeof(std::uint64_t) + tuple_bytes + tuple_padding<Format> + string_bytes;
+  const std::size_t by_range = Format::Policy::is_integer ? range_table_budget<Format>(rows) : 0;
+  const std::size_t table =
+      std::max(words * sizeof(std::uint64_t) + tuple_bytes, by_range) + tuple_padding<Format> + string_bytes;
 
   // At worst one key has all rows, whose partition is then copied whole, and other partitions repeat one key each.
   const std::size_t copied = tuple_bytes + rows * sizeof(std::uint32_t);

@@ -50,11 +50,13 @@ struct Extremes {
   }
 };
 
-// The widest range whose directory is no larger than that of a hashed table.
+// The widest range whose table, even with a start for each row, is within its budget.
 template <class Format>
 std::uint64_t widest_range(std::size_t rows) {
-  const std::uint64_t slots = std::uint64_t{1} << slot_bits_for(rows, rows * Format::tuple_size);
-  return std::min<std::uint64_t>(slots * keys_per_range_slot, max_rows) - 2 * keys_per_range_slot;
+  const std::size_t directory_bytes =
+      range_table_budget<Format>(rows) - rows * (Format::payload_size + sizeof(std::uint32_t));
+  return std::min<std::uint64_t>(directory_bytes / sizeof(std::uint64_t) * keys_per_range_slot, max_rows) -
+         2 * keys_per_range_slot;
 }
 
 // Gives each piece's extremes, or nothing if the range is too wide. Random keys show that in their first batch.

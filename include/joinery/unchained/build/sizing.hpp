@@ -29,11 +29,18 @@ constexpr unsigned slot_bits_for(std::size_t keys, std::size_t tuple_bytes) {
   return bits;
 }
 
-// The directory and tuples of a hashed table of unique keys, which no other table exceeds.
+// The directory and tuples of a hashed table of unique keys, which no other large table exceeds.
 template <class Format>
 constexpr std::size_t full_table_bytes(std::size_t rows) {
   const std::size_t tuple_bytes = rows * Format::tuple_size;
   return tuple_bytes + (sizeof(std::uint64_t) << slot_bits_for(rows, tuple_bytes));
+}
+
+// A table mapped by range may be as large as a hashed one. A small one may take up to eight words a row.
+template <class Format>
+constexpr std::size_t range_table_budget(std::size_t rows) {
+  const std::size_t generous = rows * (Format::tuple_size + 8 * sizeof(std::uint64_t));
+  return std::max(full_table_bytes<Format>(rows), std::min(generous, small_table_bytes - 4 * cache_line));
 }
 
 // What a build from whole columns keeps its peak within.
