@@ -165,11 +165,18 @@ DeviceVector<std::uint8_t> upload_validity(std::size_t rows, IsNull is_null) {
 /// A join's rows as (probe row, build row, mark), with no_row and Mark::no in the columns that its kind leaves out.
 using Result = std::vector<std::tuple<Row, Row, Mark>>;
 
+/// Whether a probe row with this verdict appears without a partner or a mark.
+inline bool gives_row_alone(JoinKind kind, Mark found) {
+  if (found == Mark::yes) return kind == JoinKind::left_semi;
+  if (kind == JoinKind::null_aware_anti) return found == Mark::no;
+  return kind == JoinKind::left || kind == JoinKind::full || kind == JoinKind::single || kind == JoinKind::left_anti;
+}
+
 /// Nested loops over `compare(probe_row, build_row)`, which gives SQL's yes, no or unknown.
 template <class Compare>
 Result nested_loops(JoinKind kind, std::size_t probe_rows, std::size_t build_rows, Compare compare) {
   const auto is = [kind](auto... kinds) { return ((kind == kinds) || ...); };
-  const bool keeps_unmatched = is(JoinKind::left, JoinKind::full, JoinKind::single);
+  const bool gives_pairs = is(JoinKind::inner, JoinKind::left, JoinKind::right, JoinKind::full, JoinKind::single);
   Result rows;
   std::vector<bool> build_matched(build_rows);
   for (Row probe = 0; probe < probe_rows; ++probe) {
@@ -179,14 +186,10 @@ Result nested_loops(JoinKind kind, std::size_t probe_rows, std::size_t build_row
       if (found != Mark::yes && verdict != Mark::no) found = verdict;
       if (verdict != Mark::yes) continue;
       build_matched[build] = true;
-      if (keeps_unmatched || is(JoinKind::inner, JoinKind::right)) rows.emplace_back(probe, build, Mark::no);
+      if (gives_pairs) rows.emplace_back(probe, build, Mark::no);
     }
     if (is(JoinKind::mark)) rows.emplace_back(probe, no_row, found);
-    if (found == Mark::yes
-            ? is(JoinKind::left_semi)
-            : keeps_unmatched || is(JoinKind::left_anti) || (found == Mark::no && is(JoinKind::null_aware_anti))) {
-      rows.emplace_back(probe, no_row, Mark::no);
-    }
+    if (gives_row_alone(kind, found)) rows.emplace_back(probe, no_row, Mark::no);
   }
   for (Row build = 0; build < build_rows; ++build) {
     if (build_matched[build] ? is(JoinKind::right_semi) : is(JoinKind::right, JoinKind::full, JoinKind::right_anti)) {
