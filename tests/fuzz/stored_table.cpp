@@ -20,7 +20,7 @@ using Input = std::span<const std::uint8_t>;
 void edit(Bytes& bytes, std::uint8_t action, std::size_t place, std::uint8_t value) {
   const std::size_t at = place % (bytes.size() - sizeof(std::uint64_t) + 1);
   const auto position = bytes.begin() + static_cast<std::ptrdiff_t>(at);
-  const auto step = static_cast<std::uint64_t>(static_cast<std::int8_t>(value));
+  const auto step = std::uint64_t{value} - 128;
   const auto add = [&](std::size_t to) { detail::store(&bytes[to], detail::load<std::uint64_t>(&bytes[to]) + step); };
   switch (action % 8) {
     case 0:

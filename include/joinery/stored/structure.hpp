@@ -10,6 +10,7 @@
 #include <cstring>
 #include <memory_resource>
 
+#include <joinery/host/selection.hpp>
 #include <joinery/stored/envelope.hpp>
 #include <joinery/stored/respell.hpp>
 #include <joinery/unchained/build/finishing.hpp>
@@ -31,7 +32,9 @@ class HashedStructure {
     std::size_t end = 0;
     for (std::size_t first = 0; first < layout_.words(); first += words) {
       check_gap(end, start_of(first));
-      for (std::size_t word = first; word + 1 < first + words; ++word) check_slot(word);
+      for (std::size_t done = 0; done < words - 1; done += batch_rows) {
+        check_slots(first + done, std::min(batch_rows, words - 1 - done));
+      }
       end = start_of(first + words - 1);
       expect(layout_.directory[first + words - 1] == word_step(end), "a partition's last word has tags or a run");
     }
@@ -59,6 +62,16 @@ class HashedStructure {
     const auto is_zero = [](std::byte byte) { return byte == std::byte{0}; };
     expect(begin == end || (layout_.has_runs() && std::all_of(layout_.tuples + begin, layout_.tuples + end, is_zero)),
            "the tuples have bytes that belong to no slot");
+  }
+
+  // Empty slots come in no order to predict, so they are passed over without a branch.
+  void check_slots(std::size_t first, std::size_t count) {
+    Flags is_empty;
+    for (std::size_t i = 0; i < count; ++i)
+      is_empty[i] = layout_.directory[first + i] == word_step(start_of(first + i + 1));
+    Selection others;
+    const std::size_t other_count = select_flags(is_empty, count, false, others);
+    for (std::size_t i = 0; i < other_count; ++i) check_slot(first + others[i]);
   }
 
   void check_slot(std::size_t word) {
