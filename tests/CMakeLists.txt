@@ -41,6 +41,14 @@ if(cpu_sources)
   add_test(NAME cpu.threads COMMAND cpu_tests "[threads]")
 endif()
 
+# The kernels at AVX-512's width, in instructions that every processor has.
+if(optimised_test IN_LIST cpu_sources AND NOT JOINERY_SANITIZERS AND NOT CMAKE_CROSSCOMPILING)
+  add_executable(wide_lane_tests ${optimised_test})
+  target_compile_definitions(wide_lane_tests PRIVATE JOINERY_PORTABLE_LANES=16)
+  target_link_libraries(wide_lane_tests PRIVATE catch_main)
+  add_test(NAME cpu.wide_lanes COMMAND wide_lane_tests)
+endif()
+
 if("mixed_flags/" MATCHES "${JOINERY_TEST_FILES}")
   add_subdirectory(mixed_flags)
 endif()

@@ -76,6 +76,27 @@ TEST_CASE("a semi join with a residual takes one candidate of a long run if that
   CHECK(drained.calls == 1);
 }
 
+TEST_CASE("a long probe of 16-byte keys is partitioned") {
+  const Bits halves = unique_keys(1'000'000);
+  MemoryMeter memory;
+  const UnchainedTable<Composite<std::uint64_t, std::uint64_t>> table(columns(halves, halves), {.memory = &memory});
+  Bits others = halves;
+  for (std::size_t row = 0; row < others.size(); row += 10) ++others[row];
+
+  Rows probe_rows(4096);
+  Rows build_rows(4096);
+  std::size_t right_pairs = 0;
+  std::size_t pairs = 0;
+  for (auto cursor = table.probe(columns(halves, others)); !cursor.done();) {
+    const std::size_t count = cursor.next(probe_rows, build_rows);
+    for (std::size_t i = 0; i < count; ++i) right_pairs += probe_rows[i] == build_rows[i] && probe_rows[i] % 10 != 0;
+    pairs += count;
+  }
+  CHECK(pairs == 900'000);
+  CHECK(right_pairs == pairs);
+  CHECK(memory.peak_bytes() > table.peak_bytes());
+}
+
 TEST_CASE("a long run is marked over several calls") {
   const Bits build(300'000, 4);
   const JoinOperator semi(JoinKind::right_semi, build);

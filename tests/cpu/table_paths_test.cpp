@@ -110,7 +110,7 @@ TEST_CASE("a shuffled range beyond the cache is staged", "[table][threads]") {
 }
 
 TEST_CASE("every size around a vector and a batch is right", "[table]") {
-  for (const std::size_t around : {2U, 16U, 64U, 128U, 512U, 576U}) {
+  for (const std::size_t around : {2U, 16U, 64U, 128U, 1024U, 1088U}) {
     for (const std::size_t rows : {around - 1, around, around + 1}) {
       for (const Bits& keys :
            {unique_keys(rows), repeated_keys(rows, rows), sequence(rows, 0, 2), sequence(rows, 9, 1, 2)}) {

@@ -72,7 +72,7 @@ TEST_CASE("composite keys with the engine's hashes compare field by field where 
     Numbers<std::uint32_t> numbers{values[0]};
     Strings strings{values[1]};
     DeviceVector<std::uint64_t> hashes = upload(tabulate(values[0].values.size(), [this](std::size_t row) {
-      return static_cast<std::uint64_t>(values[0].values[row] * 100 + values[1].values[row]);
+      return static_cast<std::uint64_t>(std::int64_t{values[0].values[row]} * 100 + values[1].values[row]);
     }));
 
     auto column() const { return with_hashes(columns(numbers.column, strings.column), hashes); }
@@ -104,7 +104,8 @@ TEST_CASE("descriptions of run-time columns are copied, and their types are chec
   const auto describe = [](const auto& keys) { return std::vector{any_column(keys.view())}; };
   DeviceJoinOperator joiner(JoinKind::inner, describe(sides.device_build), stream);
   DeviceCursor cursor = joiner.probe(describe(sides.device_probe), stream);
-  CHECK((drain(std::move(cursor), stream) == sides.expected));
+  const auto pairs = drain(std::move(cursor), stream);
+  CHECK((pairs == sides.expected));
   CHECK_THROWS_WITH(joiner.probe(describe(DeviceVector<double>(3)), stream), ContainsSubstring("float64"));
 
   Columns columns(sides.expected.size());

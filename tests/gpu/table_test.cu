@@ -31,7 +31,8 @@ TEST_CASE("a builder takes consecutive slices of one column", "[gpu][table]") {
   builder.scan();
   CHECK_THROWS_WITH(builder.add(keys), ContainsSubstring("after count()"));
   builder.count();
-  CHECK(sides.are_joined_by(std::move(builder).finish(), stream));
+  const auto table = std::move(builder).finish();
+  CHECK(sides.are_joined_by(table, stream));
   CHECK_THROWS_WITH(std::move(builder).finish(), ContainsSubstring("finished"));  // NOLINT(bugprone-use-after-move)
 }
 
@@ -170,7 +171,8 @@ TEST_CASE("a cursor survives a move of its table", "[gpu][table]") {
   Table second(sides.device_probe.view(), Buckets(), stream, {.seed = 5});
   DeviceCursor cursor = first.probe(sides.device_probe.view());
   second = std::move(first);
-  CHECK((drain(std::move(cursor), stream) == sides.expected));
+  const auto pairs = drain(std::move(cursor), stream);
+  CHECK((pairs == sides.expected));
   CHECK(sides.are_joined_by(second, stream));
   CHECK(first.memory_bytes() == 0);  // NOLINT(bugprone-use-after-move)
   CHECK_THROWS_WITH(first.view(), ContainsSubstring("moved from"));

@@ -8,6 +8,11 @@
 
 #include <joinery/host/lanes.hpp>
 
+// The tests raise this to 16, to run the logic of AVX-512 on any processor. All units must agree on it.
+#if !defined(JOINERY_PORTABLE_LANES)
+#define JOINERY_PORTABLE_LANES 4
+#endif
+
 namespace joinery {
 
 enum class InstructionSet : std::uint8_t { portable, avx2, avx512 };
@@ -49,7 +54,7 @@ template <class Kernel>
 
 template <class Kernel>
 [[gnu::noinline]] void run_portable(const Kernel& kernel) {
-  call_kernel<4>(kernel);
+  call_kernel<JOINERY_PORTABLE_LANES>(kernel);
 }
 
 // Calls kernel(Lanes<width>{}) for a set that the processor has. A kernel that takes no Lanes gains
