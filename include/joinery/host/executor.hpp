@@ -7,6 +7,8 @@
 #include <exception>
 #include <functional>
 
+#include <joinery/host/memory.hpp>
+
 namespace joinery {
 
 class Executor {
@@ -51,6 +53,17 @@ void for_each_item(Executor* executor, std::size_t items, const Work& work) {
   };
   executor->run(workers, std::cref(claim_items));  // by reference, so that std::function allocates nothing
   if (failure) std::rethrow_exception(failure);
+}
+
+// Has each worker fault in pages of its own, in memory that several are about to fill. Workers that
+// first touch one huge page together each clear it.
+inline void fault_in(Executor* executor, void* memory, std::size_t bytes) {
+  constexpr std::size_t share = 4 * huge_page;
+  constexpr std::size_t small_page = 4096;
+  if (worker_count(executor) == 1) return;
+  for_each_item(executor, bytes / share, [&](std::size_t item, std::size_t /*worker*/) {
+    for (std::size_t at = 0; at < share; at += small_page) static_cast<std::byte*>(memory)[item * share + at] = {};
+  });
 }
 
 }  // namespace detail

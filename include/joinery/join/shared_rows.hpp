@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include <joinery/host/executor.hpp>
 #include <joinery/host/memory.hpp>
 #include <joinery/join/output.hpp>
 
@@ -52,6 +53,13 @@ class SharedRows {
       rows_.marks.resize(expected_rows);
     } else {
       reallocate(expected_rows, 0);
+    }
+  }
+
+  // Before any append, for rows that are expected.
+  void fault_in_rows(Executor* executor, std::size_t rows) {
+    for (ResultVector<std::uint32_t>* column : {&rows_.probe_rows, &rows_.build_rows}) {
+      fault_in(executor, column->data(), std::min(rows, column->size()) * sizeof(std::uint32_t));
     }
   }
 

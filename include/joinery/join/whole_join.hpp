@@ -76,6 +76,7 @@ JoinRows write_whole_join(const Side& side, const Keys& keys, const Residual& re
   const JoinRules& rules = side.rules;
   const std::uint64_t from_probe = expected_rows(side, keys, !std::same_as<Residual, NoResidual>);
   SharedRows rows(rules, from_probe + (rules.tracks_build_rows() ? side.rows : 0), side.table.options().memory);
+  if (std::same_as<Residual, NoResidual>) rows.fault_in_rows(side.table.options().executor, from_probe);
   const auto drain = [&](auto& cursor, bool names_probe_rows) {
     OutputBuffers<4 * batch_rows> buffers;
     while (!cursor.done()) {

@@ -27,6 +27,7 @@ void repack(const Options& options, std::size_t partitions, std::size_t padding,
                 [&](std::size_t partition, std::size_t) { starts[partition + 1] = bytes_of(partition); });
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   buffer = Buffer<std::byte>(starts.back() + padding, options.memory);
+  fault_in(options.executor, buffer.data(), buffer.bytes());
   for_each_item(options.executor, partitions,
                 [&](std::size_t partition, std::size_t) { fill(partition, starts[partition]); });
 }

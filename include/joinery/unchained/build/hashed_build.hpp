@@ -72,6 +72,8 @@ class HashedBuild {
     const std::size_t keys = estimate_keys(table);
     table.layout.slots = {std::max(slot_bits_for(keys, tuple_bytes_), partition_bits_), partition_bits_};
     table.directory = Buffer<std::uint64_t>(table.layout.slots.words(), memory());
+    fault_in(context_.options.executor, table.directory.data(), table.directory.bytes());
+    if (!is_staged()) fault_in(context_.options.executor, table.tuples.data(), table.tuples.bytes());
     order_partitions(table);
     finish(table);
   }

@@ -54,6 +54,7 @@ class Partitioning {
 
   template <class Choose>
   void scatter(const BuildContext<Format>& context, const Choose& choose, std::byte* tuples) const {
+    fault_in(context.options.executor, tuples, start(partitions_) * Format::tuple_size);
     for_each_item(context.options.executor, tasks_, [&](std::size_t task, std::size_t /*worker*/) {
       Counters places = read_counters(task);
       for_each_batch(pieces_of(task), [&](const Rows<Format> rows) {

@@ -59,6 +59,8 @@ class RangeBuild {
     const Buffer<std::byte> staged(is_staged_ ? rows_ * Format::tuple_size : 0, memory());
     if (is_staged_) partitioning_.scatter(context_, by_stretch(), staged.data());
 
+    fault_in(context_.options.executor, table.directory.data(), table.directory.bytes());
+    fault_in(context_.options.executor, table.tuples.data(), table.tuples.bytes());
     Layout& layout = table.layout;
     layout.mapping = Mapping::by_range;
     layout.range = range_;
