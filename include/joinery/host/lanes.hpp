@@ -47,6 +47,16 @@ struct VectorOf<16> {
   using type = std::uint32_t __attribute__((vector_size(64)));
 };
 
+#if defined(__clang__) && defined(__x86_64__)
+// Clang's vector extension has no shuffle by indices that are known only at run time.
+[[gnu::target("avx2")]] inline void permute_eight(VectorOf<8>::type& picked, const VectorOf<8>::type& values,
+                                                  const VectorOf<8>::type& indices) {
+  using Signed = int __attribute__((vector_size(32)));
+  picked = reinterpret_cast<VectorOf<8>::type>(
+      __builtin_ia32_permvarsi256(reinterpret_cast<Signed>(values), reinterpret_cast<Signed>(indices)));
+}
+#endif
+
 // Vectors are never passed or returned by value, because that convention depends on the -m flags.
 template <std::size_t lane_count>
 struct Lanes {
@@ -78,16 +88,15 @@ struct Lanes {
     }
   }
 
-  // Picks from the `width` values at `source` by the low bits of each index.
-  JOINERY_INLINE static void pick(Vector& picked, const void* source, const Vector& indices) {
+  // Picks from the `width` values at `source` by the low bits of each index. Only for AVX2's width.
+  JOINERY_INLINE static void pick([[maybe_unused]] Vector& picked, const void* source,
+                                  [[maybe_unused]] const Vector& indices) {
     Vector values;
     load(values, source);
-#if defined(__clang__)
-    const Vector wrapped = indices & (width - 1);
-    JOINERY_UNROLL(16)
-    for (std::size_t lane = 0; lane < width; ++lane) picked[lane] = values[wrapped[lane]];
-#else
+#if !defined(__clang__)
     picked = __builtin_shuffle(values, indices);
+#elif defined(__x86_64__)
+    permute_eight(picked, values, indices);
 #endif
   }
 

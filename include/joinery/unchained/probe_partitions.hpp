@@ -25,13 +25,13 @@ class ProbePartitions {
   // The rows to reorder at a time, or 0 if it would not pay. Each round reads the whole table once.
   static std::size_t round_rows(const Layout& layout, std::size_t probe_rows, const Options& options) {
     const std::size_t table_bytes = layout.searched_bytes();
-    if (!is_possible || table_bytes < smallest_table || probe_rows == 0) return 0;
+    if (!is_possible || table_bytes < smallest_table) return 0;
     const std::size_t room = std::min(options.probe_scratch_bytes, table_bytes / 2) / row_size;
     const std::size_t slack = part_count(layout) * (spare_rows + 4 * lanes);
     const std::size_t most = (room - std::min(room, slack)) * 31 / 32;
-    if (most == 0) return 0;
-    const std::size_t rows = ceil_div(probe_rows, ceil_div(probe_rows, most));
-    return rows >= table_bytes / cache_line ? rows : 0;
+    const std::size_t least = table_bytes / cache_line;
+    if (std::min(most, probe_rows) < least) return 0;
+    return std::max(least, ceil_div(probe_rows, ceil_div(probe_rows, most)));
   }
 
   ProbePartitions() = default;

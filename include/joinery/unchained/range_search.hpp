@@ -39,7 +39,7 @@ template <class L, class Format>
 JOINERY_INLINE inline bool read_sorted_payloads(const Layout& layout, const KeyBatch<Format>& batch,
                                                 std::uint32_t* payloads) {
   using Vector = typename L::Vector;
-  if (L::width < 8 || layout.range.words() < L::width) return false;
+  if (layout.range.words() < L::width) return false;
   const KeyRange range = layout.range;
   const std::uint64_t* const directory = layout.directory;
   const std::byte* const tuples = layout.tuples;
@@ -153,8 +153,9 @@ bool search_sorted_keys(InstructionSet set, const Layout& layout, const KeyBatch
                         Matches<Format::payload_size>& found) {
   if constexpr (Format::payload_size == sizeof(std::uint32_t)) {
     if (layout.has_runs()) return false;
-    run_kernel(set, [&]<class L>(L) JOINERY_INLINE {
-      found.every_key_is_single = read_sorted_payloads<L>(layout, batch, found.singles.data());
+    run_kernel(std::min(set, InstructionSet::avx2), [&]<class L>(L) JOINERY_INLINE {
+      if constexpr (L::width == 8)
+        found.every_key_is_single = read_sorted_payloads<L>(layout, batch, found.singles.data());
     });
   }
   if (!found.every_key_is_single) return false;
