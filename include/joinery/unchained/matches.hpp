@@ -12,7 +12,7 @@
 
 namespace joinery::detail {
 
-// How many rows a prefetch runs ahead of its use. 16 to 32 were level, with about 24 misses in flight.
+// How many rows a prefetch runs ahead of its use. From 16 to 64, the times were level.
 inline constexpr std::size_t prefetch_distance = 32;
 
 // Table sizes at which, by measurement, another loop gets faster: up to the first, one without stages;

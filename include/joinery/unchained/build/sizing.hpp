@@ -21,7 +21,7 @@ constexpr unsigned tight_slot_bits(std::size_t keys) {
   return std::clamp(bits, 1U, most_slot_bits);
 }
 
-// A small table gets up to four times those slots: a probe of 1,000 keys took 3.2 ns without, and 2.2 with.
+// A small table gets up to four times those slots: a probe of 1,000 keys took 3.2 ns without, and 2.4 with.
 constexpr unsigned slot_bits_for(std::size_t keys, std::size_t tuple_bytes) {
   unsigned bits = tight_slot_bits(keys);
   const unsigned widest = bits + 2;
