@@ -47,7 +47,6 @@ class HashedBuild {
   // Gives each partition its stretch of the tuples.
   void scan(TableMemory& table) {
     if (is_staged()) partitioning_.scan();
-    partitions_.clear();
     partitions_.reserve(partition_count());
     std::size_t first_byte = 0;
     for (std::size_t index = 0; index < partition_count(); ++index) {

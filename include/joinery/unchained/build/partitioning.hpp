@@ -36,12 +36,10 @@ class Partitioning {
       });
       std::copy_n(counts.data(), partitions_, &places_[task * partitions_]);
     });
-    starts_.clear();
   }
 
   // Turns the counts into the places where each task's rows of each partition start.
   void scan() {
-    if (!starts_.empty()) return;
     starts_.resize(partitions_ + 1);
     std::uint32_t start = 0;
     for (std::size_t partition = 0; partition < partitions_; ++partition) {
