@@ -84,7 +84,7 @@ class DeviceRuntimeFilter {
     detail::require(status != nullptr, "joinery: the status is null");
     const View filter = view();
     const gpu::DeviceColumn column(queue(stream), gpu::borrowed_column<Keys>(keys, "probe"));
-    known_types().check(joinery::as_column(keys));
+    check_types(joinery::as_column(keys));
     queue(stream).fill(status, 1, 0);
     queue(stream).copy(fault(), 1, &status->fault);
     gpu::select_rows(queue(stream), {0, column.get().size()},
@@ -127,6 +127,11 @@ class DeviceRuntimeFilter {
     detail::check_not_moved_from(words_.data());
     const std::scoped_lock lock(types_->mutex);
     types_->known.include(keys_or_types);
+  }
+
+  void check_types(const auto& keys) const {
+    const std::scoped_lock lock(types_->mutex);
+    types_->known.check(keys);
   }
 
   [[nodiscard]] detail::KnownTypes<Key> known_types() const {
