@@ -50,6 +50,21 @@ __device__ std::uint32_t partition_point_near_end(Run run, const IsBefore& is_be
   return gpu::partition_point(run.begin, run.end - 1, is_before);
 }
 
+// The first position in the bucket whose entry is not below `entry`. Few buckets have over four rows, and reading those
+// without a branch keeps a warp's lanes together.
+template <class Table>
+__device__ std::uint32_t first_not_below(const Table& table, Run bucket, std::uint32_t entry) {
+  constexpr std::uint32_t short_bucket_rows = 4;
+  const auto is_below = [&](std::uint32_t at) { return table.entry_at(at) < entry; };
+  std::uint32_t below = 0;
+#pragma unroll
+  for (std::uint32_t i = 0; i < short_bucket_rows; ++i) {
+    below += (i < bucket.size() ? table.entry_at(bucket.begin + i) : no_row) < entry ? 1 : 0;
+  }
+  if (below < short_bucket_rows) return bucket.begin + below;
+  return gpu::partition_point(bucket.begin + below, bucket.end, is_below);
+}
+
 // The positions of the rows with this rank.
 template <class Table>
 __device__ Run find_run(const Table& table, std::uint64_t rank) {
@@ -73,8 +88,7 @@ __device__ std::uint32_t find_row(const Table& table, std::uint64_t rank) {
   const Layout& layout = table.csr.layout;
   const Home home = layout.home_of(code_of(rank));
   Run rest = table.bucket(home.bucket);
-  rest.begin =
-      gpu::partition_point_near_begin(rest, [&](std::uint32_t at) { return table.entry_at(at) < home.first_entry; });
+  rest.begin = gpu::first_not_below(table, rest, home.first_entry);
   const auto is_candidate = [&](std::uint32_t at) {
     return at != rest.end && layout.has_remainder_of(home, table.entry_at(at));
   };
@@ -83,6 +97,9 @@ __device__ std::uint32_t find_row(const Table& table, std::uint64_t rank) {
   if (table.entries_decide() || (table.csr.words_are_hashes && !is_candidate(rest.begin + 1))) {
     return row_at(rest.begin);
   }
+
+  if (table.rank_at(rest.begin, rank) == rank) return row_at(rest.begin);
+  ++rest.begin;
 
   // Gallop over the candidates, of which there are seldom more than two, and then bisect.
   std::uint32_t end = rest.end;
