@@ -49,7 +49,7 @@ struct PlannedJoin {
     static Row column[2];
     const internal::Parts parts = plan_parts(table, internal::SharedRanks::of(table).part_bytes(), h100);
     return internal::PiecePlanner({.has_wide_slots = has_wide_keys}, scratch_bytes())
-        .tiled(rows, {parts, has_wide_keys, h100}, {column, column, nullptr, std::uint64_t{rows} + 1});
+        .tiled(rows, {parts, h100}, {column, column, nullptr, std::uint64_t{rows} + 1});
   }
 
   internal::Route route(Row rows, std::uint64_t one_hit_in) const {

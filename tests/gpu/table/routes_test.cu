@@ -138,6 +138,19 @@ TEST_CASE("the pairs of repeated keys come in the probe's order", "[gpu][routes]
   CHECK(join.is_in_probe_order);
 }
 
+TEST_CASE("runs give all their pairs wherever they end in a warp's share", "[gpu][routes][kernels]") {
+  using Key = std::uint32_t;
+  std::vector<Key> build;
+  for (const Key rows : {1U, 2U, 31U, 32U, 33U, 255U, 256U, 257U, 2049U}) build.insert(build.end(), rows, rows);
+  std::vector<Key> probe = shuffled(tabulate(600, [](std::size_t i) { return static_cast<Key>(i % 300); }));
+  probe.insert(probe.begin() + 100, 70, 1);
+  probe.push_back(2049);
+
+  LeftJoin<Key> join(shuffled(build), probe);
+  join.run(GENERATE(33U, 256U, 5000U));
+  CHECK(join.is_in_probe_order);
+}
+
 TEMPLATE_TEST_CASE("tiles take skew on either side", "[gpu][routes][kernels]", std::uint32_t, std::int64_t) {
   using Key = TestType;
   const auto check = [](const char* shape, std::vector<Key> build, std::vector<Key> probe) {

@@ -4,8 +4,9 @@
 
 #include <cstdint>
 
-#include <joinery/gpu/join/row_writer.cuh>
+#include <joinery/gpu/runtime/output.cuh>
 #include <joinery/gpu/runtime/scan.cuh>
+#include <joinery/gpu/table/layout.cuh>
 
 namespace joinery::detail::gpu {
 
@@ -14,7 +15,7 @@ namespace joinery::detail::gpu {
 struct Candidates {
   static constexpr std::uint32_t chunk_rows = block_threads;
 
-  Run* runs = nullptr;
+  Slots runs;
   std::uint32_t rows = 0;
   std::uint64_t* chunk_starts = nullptr;  // One more than there are chunks.
   bool keeps_unmatched = false;           // If so, an empty run counts as the one position no_row.
@@ -26,19 +27,14 @@ struct Candidates {
 
   [[nodiscard]] __device__ Run of_row(std::uint32_t row) const {
     if (row >= rows) return {};
-    const Run run = runs[row];
+    const Run run = load_run(runs, row);
     if (run.size() == 0) return keeps_unmatched ? Run{no_row, 0} : Run{};
     const std::uint32_t begin = run.begin + lesser(seen, run.size());
     return {begin, begin + lesser(quota, run.end - begin)};
   }
 };
 
-__device__ inline void report_second_match(DeviceJoinStatus* status, std::uint32_t probe_row) {
-  status->second_match = 1;
-  status->second_match_row = probe_row;
-}
-
-// A warp counts one chunk's candidates, after inspect(row, run) has seen, and perhaps emptied, each of its runs.
+// A warp counts one chunk's candidates, after inspect(runs, row) has seen, and perhaps emptied, each of its runs.
 template <class Inspect>
 struct CountChunk {
   Candidates candidates;
@@ -49,7 +45,7 @@ struct CountChunk {
     std::uint64_t count = 0;
     for (std::uint32_t i = lane_index(); i < Candidates::chunk_rows; i += warp_threads) {
       const std::uint32_t row = chunk * Candidates::chunk_rows + i;
-      if (row < candidates.rows) inspect(row, candidates.runs[row]);
+      if (row < candidates.rows) inspect(candidates.runs, row);
       count += candidates.of_row(row).size();
     }
     count = gpu::warp_sum(count);
@@ -109,52 +105,97 @@ class CandidateShare {
 };
 
 // A thread's candidates: candidate i has the number first + 32 * i.
+template <unsigned count>
 struct ThreadCandidates {
-  static constexpr unsigned count = 4;
-
   std::uint64_t first;
-  RowFlags<count> exists;
+  std::uint32_t left;  // How many numbers from `first` on are to be visited.
   Array<std::uint32_t, count> probe_rows;
   Array<std::uint32_t, count> build_rows;
+
+  [[nodiscard]] __device__ bool exists(unsigned i) const { return i * warp_threads < left; }
+};
+
+// The runs of one chunk that are not empty, in shared memory. Here candidates count from the first of an extent.
+struct ChunkRuns {
+  // A warp reads 32 ends at a time, so that many more follow the last.
+  Array<std::uint32_t, Candidates::chunk_rows + warp_threads> ends;
+  Array<std::uint32_t, Candidates::chunk_rows> shifts;  // From a candidate to its position in the table.
+  Array<std::uint32_t, Candidates::chunk_rows> probe_rows;
+
+  // All threads call it, and it ends with a barrier.
+  __device__ void load(const Candidates& all, std::uint32_t chunk, Extent extent) {
+    const std::uint32_t row = chunk * Candidates::chunk_rows + threadIdx.x;
+    const Run run = all.of_row(row);
+
+    // One sum counts both the candidates and, in its top bits, the runs.
+    constexpr std::uint64_t one_run = std::uint64_t{1} << 48;
+    std::uint64_t total = 0;
+    const std::uint64_t before =
+        gpu::exclusive_block_sum<block_threads>(run.size() != 0 ? one_run + run.size() : 0, total);
+    if (run.size() != 0) {
+      const std::uint64_t start = all.chunk_starts[chunk] + before % one_run;
+      ends[before / one_run] = narrow(lesser(greater(start + run.size(), extent.first), extent.end) - extent.first);
+      shifts[before / one_run] = run.begin + narrow(extent.first - start);
+      probe_rows[before / one_run] = row;
+    }
+    if (threadIdx.x < warp_threads) ends[total / one_run + threadIdx.x] = no_row;
+    __syncthreads();
+  }
+
+  // The run of a candidate, which is `run` or a later one. A whole warp calls it.
+  [[nodiscard]] __device__ std::uint32_t run_holding(std::uint32_t candidate, std::uint32_t run) const {
+    for (unsigned ended = all_lanes; ended == all_lanes; run += count_bits(ended)) {
+      ended = __ballot_sync(all_lanes, ends[run + lane_index()] <= candidate);
+    }
+    return run;
+  }
+
+  // Reads the rows of a warp's candidates, which start with `first` in `first_run`.
+  template <unsigned count>
+  __device__ void read_rows(const Csr& table, std::uint32_t first, std::uint32_t first_run,
+                            ThreadCandidates<count>& own) const {
+    Array<std::uint32_t, count> positions;
+    const auto locate = [&](unsigned i, std::uint32_t run) {
+      positions[i] = (shifts[run] + first + i * warp_threads + lane_index()) | (own.exists(i) ? 0 : no_row);
+      own.probe_rows[i] = probe_rows[run];
+    };
+    if (ends[first_run] >= first + count * warp_threads) {
+#pragma unroll
+      for (unsigned i = 0; i < count; ++i) locate(i, first_run);
+    } else {
+      RunWalk walk(first, first_run);
+#pragma unroll
+      for (unsigned i = 0; i < count; ++i) {
+        const std::uint32_t run = walk.next(ends[walk.run() + lane_index()]);
+        locate(i, own.exists(i) ? run : first_run);
+      }
+    }
+#pragma unroll
+    for (unsigned i = 0; i < count; ++i) {
+      const bool has_row = positions[i] != no_row;
+      own.build_rows[i] = table.row_at(has_row ? positions[i] : 0) | (has_row ? 0 : no_row);
+    }
+  }
 };
 
 // Visits some of one chunk's candidates, fewer than 2^32. All threads of the block call it.
 template <class Visit>
 __device__ void visit_in_chunk(const Csr& table, const Candidates& all, std::uint32_t chunk, Extent extent,
                                const Visit& visit) {
-  // For each row: where its candidates end, counted from the extent's first, and what turns such a count into a
-  // position in the table.
-  __shared__ Array<std::uint32_t, Candidates::chunk_rows> ends;
-  __shared__ Array<std::uint32_t, Candidates::chunk_rows> shifts;
+  __shared__ ChunkRuns runs;
+  runs.load(all, chunk, extent);
 
-  const std::uint32_t first_row = chunk * Candidates::chunk_rows;
-  const Run run = all.of_row(first_row + threadIdx.x);
-  std::uint64_t total = 0;
-  const std::uint64_t start =
-      all.chunk_starts[chunk] + gpu::exclusive_block_sum<block_threads, std::uint64_t>(run.size(), total);
-  ends[threadIdx.x] = narrow(lesser(greater(start + run.size(), extent.first), extent.end) - extent.first);
-  shifts[threadIdx.x] = run.begin + narrow(extent.first - start);
-  __syncthreads();
-
-  constexpr unsigned count = ThreadCandidates::count;
+  constexpr unsigned count = Visit::candidates_per_thread;
   const std::uint32_t size = narrow(extent.size());
-  std::uint32_t owner = 0;
+  std::uint32_t run = 0;
   for (std::uint32_t batch = 0; batch < size; batch += count * block_threads) {
     const std::uint32_t first = batch + first_row_in_block<count>();
-    ThreadCandidates own{extent.first + first, {}, {}, {}};
-#pragma unroll
-    for (unsigned i = 0; i < count; ++i) {
-      const std::uint32_t index = first + i * warp_threads;
-      if (index >= size) continue;
-      const auto has_ended = [&](std::uint32_t row) { return ends[row] <= index; };
-      if (has_ended(owner)) owner = gpu::partition_point(owner + 1, Candidates::chunk_rows, has_ended);
-      const std::uint32_t position = shifts[owner] + index;
-      own.exists.set_if(i, true);
-      own.probe_rows[i] = first_row + owner;
-      own.build_rows[i] = position != no_row ? table.entry_at(position) : no_row;
+    const std::uint32_t first_of_warp = first - lane_index();
+    ThreadCandidates<count> own{extent.first + first, size - lesser(first, size), {}, {}};
+    if (first_of_warp < size) {
+      run = runs.run_holding(first_of_warp, run);
+      runs.read_rows(table, first_of_warp, run, own);
     }
-#pragma unroll
-    for (std::uint32_t& entry : own.build_rows) entry = entry != no_row ? table.layout.row_of(entry) : no_row;
     visit(own);
   }
   __syncthreads();
@@ -192,86 +233,6 @@ struct CandidateStage {
     const std::uint64_t work = lesser<std::uint64_t>(extent.size(), std::uint64_t{1} << 40) + candidates.rows;
     const Grid grid{lesser(divide_up(work, 8 * block_threads), 4 * divide_up(resident_threads, block_threads))};
     launch(queue, visit_candidates_kernel<Visit>, grid, table, candidates, extent, visit);
-  }
-};
-
-// For runs whose candidates are all matches.
-struct AcceptRun {
-  JoinRules rules;
-  ProbeRowIds ids;
-  BuildMarks marks;
-  DeviceJoinStatus* status;
-
-  __device__ void operator()(std::uint32_t row, const Run& run) const {
-    if (run.size() > 1 && rules.forbids_second_match()) report_second_match(status, ids[row]);
-    marks.set_run(run);
-  }
-};
-
-// Writes every candidate as a pair. Their order is exactly that of the probe rows.
-struct WritePairs {
-  Output output;
-  ProbeRowIds ids;
-  std::uint64_t first_candidate;
-  const std::uint64_t* reserved;  // If given, this many pairs have been counted in the output's status already.
-
-  __device__ void operator()(const ThreadCandidates& own) const {
-    const std::uint64_t first_row = reserved != nullptr ? output.status->count - *reserved : 0;
-    const OutputWriter writer(output, first_row + own.first - first_candidate);
-#pragma unroll
-    for (unsigned i = 0; i < ThreadCandidates::count; ++i) {
-      if (own.exists[i]) writer.write(i * warp_threads, {ids[own.probe_rows[i]], own.build_rows[i]});
-    }
-  }
-};
-
-// Between the rounds of a kind that stops at the first match.
-struct DropMatchedRun {
-  const std::uint32_t* matches;
-
-  __device__ void operator()(std::uint32_t row, Run& run) const {
-    if (matches != nullptr && matches[row] != no_row) run = {};
-  }
-};
-
-// What becomes of a candidate that passes its test. Recording one again changes nothing, so a step whose output
-// overflowed can be repeated.
-struct MatchRecorder {
-  JoinRules rules;
-  Output output;
-  ProbeRowIds ids;
-  Bitmap matched_build_rows;
-  std::uint32_t* matches;  // For each probe row, a build row that it has matched. Null unless the kind needs it.
-
-  __device__ void record(std::uint32_t row, std::uint32_t build_row) const {
-    if (matched_build_rows.words != nullptr) matched_build_rows.set(build_row);
-    if (rules.forbids_second_match()) {
-      const std::uint32_t earlier = atomicCAS(matches + row, no_row, build_row);
-      if (earlier != no_row && earlier != build_row) report_second_match(output.status, ids[row]);
-    } else if (matches != nullptr) {
-      matches[row] = build_row;  // Whichever store wins, the row has matched.
-    }
-  }
-};
-
-template <class Test>
-struct TestCandidates {
-  Test test;
-  MatchRecorder recorder;
-
-  __device__ void operator()(const ThreadCandidates& own) const {
-    const bool stops_at_first_match = recorder.rules.stops_at_first_match();
-    RowFlags<ThreadCandidates::count> is_match;
-#pragma unroll
-    for (unsigned i = 0; i < ThreadCandidates::count; ++i) {
-      if (!own.exists[i] || (stops_at_first_match && recorder.matches[own.probe_rows[i]] != no_row)) continue;
-      is_match.set_if(i, test(own.probe_rows[i], own.build_rows[i]));
-      if (is_match[i]) recorder.record(own.probe_rows[i], own.build_rows[i]);
-    }
-    if (!recorder.rules.emits_pairs()) return;
-    gpu::append_rows(recorder.output, is_match, [&](unsigned i) {
-      return OutputRow{recorder.ids[own.probe_rows[i]], own.build_rows[i]};
-    });
   }
 };
 

@@ -183,7 +183,7 @@ struct NullSearchStep {
   NullIndexView build;
   std::uint32_t first_position;
   std::uint32_t rows;
-  Slots matches;
+  const std::uint32_t* matches;
   Bitmap unknown_rows;
   NullSearchProgress* progress;
   std::uint64_t most_tests;  // For each lane.
@@ -208,7 +208,7 @@ struct SearchUnknownRows {
     if (progress.is_done != 0) return;
     const std::uint32_t position = step.first_position + row;
     const bool is_unmatched =
-        row < step.rows && step.matches.low_bits(row) == no_row && gpu::is_well_formed(probe.column, position, nullptr);
+        row < step.rows && step.matches[row] == no_row && gpu::is_well_formed(probe.column, position, nullptr);
     const NullPattern nulls = is_unmatched ? detail::null_pattern(probe.column, position) : 0;
     Array<std::uint32_t, max_key_columns> hashes;
     if (is_unmatched) probe.hash_fields(position, hashes);

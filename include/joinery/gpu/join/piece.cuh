@@ -6,8 +6,7 @@
 #include <cstdint>
 #include <optional>
 
-#include <joinery/gpu/join/candidates.cuh>
-#include <joinery/gpu/join/null_index.cuh>
+#include <joinery/gpu/join/probe_needs.cuh>
 #include <joinery/gpu/table/tiled_probe.cuh>
 
 namespace joinery::detail::gpu {
@@ -20,35 +19,10 @@ constexpr std::uint32_t even_share(std::uint64_t rows, std::uint64_t most) {
   return narrow(divide_up(rows, divide_up(rows, most)));
 }
 
-// What the rows of a piece need, on any route.
-struct PieceNeeds {
-  bool has_wide_slots = false;
-  bool writes_ranks = false;   // The column is not an array of integers.
-  bool keeps_results = false;  // They wait in the slots for a later stage.
-  bool has_runs = false;
-  bool has_matches = false;  // Apart from the runs.
-  bool has_row_ids = false;
-  bool has_unknown_rows = false;
-  bool searches_nulls = false;
-
-  [[nodiscard]] unsigned slot_bytes() const { return has_wide_slots ? 8 : 4; }
-
-  // Without the slots, and what tiles need.
-  [[nodiscard]] double other_bytes_per_row() const {
-    const auto bytes_if = [](bool is_needed, double bytes) { return is_needed ? bytes : 0; };
-    return bytes_if(writes_ranks, 1.0 / 8) + bytes_if(has_runs, 9.0 / Candidates::chunk_rows) +
-           bytes_if(has_matches, 4) + bytes_if(has_row_ids, 4) + bytes_if(has_unknown_rows, 1.0 / 8) +
-           bytes_if(searches_nulls, 1.0 * sizeof(NullSearchProgress) / warp_threads);
-  }
-};
-
 // Tiles take 6 or 10 bytes for every probe row, which a long probe's budget does not have, and each further piece reads
 // the whole table again. But the caller's output has room for a row or a pair for each probe row, and it may be
 // overwritten. So tiles lie there if they can.
 struct OutputAsScratch {
-  // Wide slots are aligned, and come in groups of this many.
-  static constexpr std::uint64_t group_rows = 32;
-
   Slots slots;
   std::uint16_t* places = nullptr;
   std::uint64_t most_rows = 0;
@@ -56,26 +30,10 @@ struct OutputAsScratch {
   OutputAsScratch() = default;
 
   OutputAsScratch(const Output& output, bool has_wide_slots) {
-    std::uint32_t* const first = output.probe_rows;
-    std::uint32_t* const second = output.build_rows;
-    if (first == nullptr) return;
-    if (!has_wide_slots) {
-      slots = Slots::in_array(first, false);
-      places = reinterpret_cast<std::uint16_t*>(second);
-      most_rows = output.capacity;
-    } else if (second != nullptr) {
-      slots = Slots::alternating(aligned(first), aligned(second));
-      const std::uint64_t skipped = std::max(skipped_rows(first), skipped_rows(second));
-      most_rows = (output.capacity - skipped) / group_rows * group_rows;
-    }
-  }
-
- private:
-  static std::uint64_t skipped_rows(const std::uint32_t* rows) {
-    return reinterpret_cast<std::uintptr_t>(rows) / 4 % 2;
-  }
-  static std::uint64_t* aligned(std::uint32_t* rows) {
-    return reinterpret_cast<std::uint64_t*>(rows + skipped_rows(rows));
+    if (output.probe_rows == nullptr || (has_wide_slots && output.build_rows == nullptr)) return;
+    slots = {output.probe_rows, has_wide_slots ? output.build_rows : nullptr};
+    places = has_wide_slots ? nullptr : reinterpret_cast<std::uint16_t*>(output.build_rows);
+    most_rows = output.capacity;
   }
 };
 
@@ -87,10 +45,10 @@ struct PiecePlan {
 
 class PiecePlanner {
  public:
-  PiecePlanner(const PieceNeeds& needs, std::uint64_t scratch_bytes) : needs_(needs), scratch_bytes_(scratch_bytes) {}
+  PiecePlanner(const ProbeNeeds& needs, std::uint64_t scratch_bytes) : needs_(needs), scratch_bytes_(scratch_bytes) {}
 
   [[nodiscard]] PiecePlan direct(std::uint32_t rows_left) const {
-    const double slot_bytes = needs_.writes_ranks || needs_.keeps_results ? needs_.slot_bytes() : 0;
+    const double slot_bytes = needs_.writes_ranks || needs_.keeps_results() ? needs_.slot_bytes() : 0;
     return {even_share(rows_left, rows_within(scratch_bytes_, slot_bytes)), std::nullopt, {}};
   }
 
@@ -107,7 +65,7 @@ class PiecePlanner {
 
     const std::uint64_t in_scratch = rows_with(needs_.slot_bytes() + sizeof(std::uint16_t));
     const OutputAsScratch staged =
-        needs_.keeps_results ? OutputAsScratch() : OutputAsScratch(output, needs_.has_wide_slots);
+        needs_.keeps_results() ? OutputAsScratch() : OutputAsScratch(output, needs_.has_wide_slots);
     const std::uint64_t beside_output = rows_with(staged.places != nullptr ? 0 : sizeof(std::uint16_t));
     const std::uint64_t in_output = std::min<std::uint64_t>(even_share(rows_left, beside_output), staged.most_rows);
     if (in_output >= std::min<std::uint64_t>(in_scratch, rows_left)) return {narrow(in_output), tiles, staged};
@@ -121,7 +79,7 @@ class PiecePlanner {
     return static_cast<std::uint64_t>(std::clamp<double>(rows, 1, most_piece_rows));
   }
 
-  PieceNeeds needs_;
+  ProbeNeeds needs_;
   std::uint64_t scratch_bytes_;
 };
 
@@ -130,12 +88,13 @@ class Piece {
  public:
   Piece() = default;
 
-  Piece(const Queue& queue, const PieceNeeds& needs, std::uint32_t first, const PiecePlan& plan)
+  Piece(const Queue& queue, const ProbeNeeds& needs, std::uint32_t first, const PiecePlan& plan)
       : rows{first, plan.rows}, slots(plan.in_output.slots) {
     const auto size_if = [](bool is_needed, std::size_t size) { return is_needed ? size : 0; };
-    if (slots.even == nullptr && (needs.writes_ranks || needs.keeps_results || plan.tiles)) {
-      slot_memory_ = queue.allocate<std::byte>(std::size_t{plan.rows} * needs.slot_bytes());
-      slots = Slots::in_array(slot_memory_.data(), needs.has_wide_slots);
+    if (slots.first == nullptr && (needs.writes_ranks || needs.keeps_results() || plan.tiles)) {
+      first_words_ = queue.allocate<std::uint32_t>(plan.rows);
+      second_words_ = queue.allocate<std::uint32_t>(size_if(needs.has_wide_slots, plan.rows));
+      slots = {first_words_.data(), second_words_.data()};
     }
     if (plan.tiles) make_tiles(queue, *plan.tiles, plan.in_output.places);
     const std::size_t warps = bitmap_words(plan.rows);
@@ -151,7 +110,7 @@ class Piece {
   [[nodiscard]] ProbeRowIds ids() const { return {rows.first, row_ids.data()}; }
 
   // Where each row's match is, once all its candidates have been seen.
-  [[nodiscard]] Slots final_matches() { return matches.empty() ? slots : Slots::in_array(matches.data(), false); }
+  [[nodiscard]] const std::uint32_t* final_matches() const { return matches.empty() ? slots.first : matches.data(); }
 
   RowChoice rows;
   Slots slots;
@@ -174,7 +133,8 @@ class Piece {
     }
   }
 
-  DeviceBuffer<std::byte> slot_memory_;
+  DeviceBuffer<std::uint32_t> first_words_;
+  DeviceBuffer<std::uint32_t> second_words_;
   DeviceBuffer<std::uint16_t> places_;
 };
 

@@ -12,7 +12,7 @@ namespace joinery::detail::gpu {
 
 class PieceSchedule {
  public:
-  PieceSchedule(const Queue& queue, const TableStorage& storage, const PieceNeeds& needs, std::uint64_t scratch_bytes)
+  PieceSchedule(const Queue& queue, const TableStorage& storage, const ProbeNeeds& needs, std::uint64_t scratch_bytes)
       : queue_(queue), storage_(storage), needs_(needs), scratch_bytes_(scratch_bytes - bookkeeping_bytes) {}
 
   [[nodiscard]] std::uint32_t next_row() const { return next_row_; }
@@ -40,8 +40,7 @@ class PieceSchedule {
 
   [[nodiscard]] PiecePlan plan_tiles(std::uint32_t rows, const Output& output) const {
     const Parts parts = plan_parts(storage_.csr, SharedRanks::of(storage_.csr).part_bytes(), storage_.device);
-    return PiecePlanner(needs_, scratch_bytes_)
-        .tiled(rows, TilePlan(parts, needs_.has_wide_slots, storage_.device), output);
+    return PiecePlanner(needs_, scratch_bytes_).tiled(rows, TilePlan(parts, storage_.device), output);
   }
 
   // A segment bounds the work of one step, and lets a very long column change its route.
@@ -60,15 +59,15 @@ class PieceSchedule {
 
   [[nodiscard]] ProbeSample sample(const ProbeColumn& column, const TableSearch& search, std::uint32_t rows) const {
     const RowChoice pairs{next_row_, 2 * ProbeSample::pairs, rows};
-    auto ranks = queue_.allocate<std::uint64_t>(pairs.size);
+    auto ranks = queue_.allocate<std::uint32_t>(2 * pairs.size);
     auto has_rank = queue_.allocate<std::uint32_t>(bitmap_words(pairs.size));
-    return search.sample(
-        column.write_ranks(storage_.csr.ranking, pairs, Slots::in_array(ranks.data(), true), has_rank.data(), nullptr));
+    return search.sample(column.write_ranks(storage_.csr.ranking, pairs, {ranks.data(), ranks.data() + pairs.size},
+                                            has_rank.data(), nullptr));
   }
 
   Queue queue_;
   const TableStorage& storage_;
-  PieceNeeds needs_;
+  ProbeNeeds needs_;
   std::uint64_t scratch_bytes_;
   std::uint32_t next_row_ = 0;
   std::uint32_t segment_end_ = 0;

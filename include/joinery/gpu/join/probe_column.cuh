@@ -6,7 +6,7 @@
 #include <optional>
 #include <type_traits>
 
-#include <joinery/gpu/join/candidates.cuh>
+#include <joinery/gpu/join/candidate_rules.cuh>
 #include <joinery/gpu/join/null_index.cuh>
 #include <joinery/gpu/table/collisions.cuh>
 
@@ -77,19 +77,19 @@ struct CheckResult {
   ResultCheck check;
 
   __device__ void operator()(std::uint32_t row) const {
-    if (check.are_runs) return check_run(row, static_cast<Run*>(check.results.even)[row]);
-    std::uint32_t& build_row = check.results.low_bits(row);
+    if (check.are_runs) return check_run(row, load_run(check.results, row));
+    std::uint32_t& build_row = check.results.first[row];
     if (build_row != no_row && !test(row, build_row)) build_row = no_row;
   }
 
   // A run of several keys is left for its candidates to be tested one by one.
-  __device__ void check_run(std::uint32_t row, Run& run) const {
+  __device__ void check_run(std::uint32_t row, Run run) const {
     if (run.size() == 0 || gpu::has_several_keys(check.table, test.build, run)) return;
     if (!test(row, check.table.row_at(run.begin))) {
-      run = {};
+      store_run(check.results, row, {});
     } else if (check.needs_one_candidate) {
       check.marks.set_run(run);
-      run.end = run.begin + 1;
+      store_run(check.results, row, {run.begin, run.begin + 1});
     }
   }
 };

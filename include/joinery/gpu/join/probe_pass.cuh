@@ -23,12 +23,6 @@
 
 namespace joinery::detail::gpu {
 
-// How a three-valued join finds its unknown rows. Neither is set if it can have none.
-struct UnknownRowFinder {
-  const AtomicWord* build_has_null = nullptr;  // For one field and no residual.
-  std::shared_ptr<const DeviceNullIndex> index;
-};
-
 // What join() does differently from a cursor.
 struct WholeJoin {
   Mark* marks_by_position = nullptr;
@@ -49,9 +43,9 @@ class ProbePass final : public RowSource {
         column_(std::move(column)),
         unknown_(std::move(unknown)),
         marks_by_position_(whole.marks_by_position),
-        needs_(piece_needs()),
+        needs_(ProbeNeeds::of(rules_, table_, *column_, unknown_)),
         schedule_(queue, state_->storage, needs_, scratch_bytes(whole.keeps_all_runs)),
-        status_(queue, column_->size() <= small_batch_rows && !candidate_checks().any()) {}
+        status_(queue, column_->size() <= small_batch_rows && !needs_.candidate_checks.any()) {}
 
   ~ProbePass() override {
     if (is_awaited) state_->abandon_probe();
@@ -89,7 +83,7 @@ class ProbePass final : public RowSource {
   }
 
   std::optional<std::uint64_t> size_if_known() override {
-    if (!needs_.has_runs || candidate_checks().any() || done()) return std::nullopt;
+    if (!needs_.all_candidates_match() || done()) return std::nullopt;
     const WaitIfThrown guard(queue_);
     search(status_.attached_to({}));
     count_and_wait();
@@ -114,36 +108,10 @@ class ProbePass final : public RowSource {
   // A step tests this many candidates for each resident thread, so that the engine can cancel between steps.
   static constexpr std::uint64_t tests_per_thread = 64;
 
-  // What the join needs, from its kind, its table and its residual.
-
-  [[nodiscard]] bool has_runs() const {
-    const bool needs_every_match = rules_.emits_pairs() || rules_.tracks_build_rows();
-    return table_.may_repeat && (needs_every_match || column_->has_residual() || table_.may_collide);
-  }
-
-  [[nodiscard]] PairChecks result_checks() const {
-    return {table_.words_are_hashes, column_->has_residual() && !has_runs()};
-  }
-
-  [[nodiscard]] PairChecks candidate_checks() const {
-    return {table_.may_collide, column_->has_residual() && has_runs()};
-  }
-
-  [[nodiscard]] PieceNeeds piece_needs() const {
-    return {.has_wide_slots = has_runs() || !table_.ranking.has_32_bits(),
-            .writes_ranks = !column_->as_array(),
-            .keeps_results = has_runs() || result_checks().any() || unknown_.index != nullptr,
-            .has_runs = has_runs(),
-            .has_matches = candidate_checks().any() && rules_.tracks_probe_rows(),
-            .has_row_ids = column_->selects_rows(),
-            .has_unknown_rows = unknown_.index != nullptr || unknown_.build_has_null != nullptr,
-            .searches_nulls = unknown_.index != nullptr};
-  }
-
   [[nodiscard]] std::uint64_t scratch_bytes(bool keeps_all_runs) const {
     // A slot, a place, a row id, and the starts of runs in tiles.
     constexpr std::uint64_t most_bytes_per_row = 16;
-    const bool takes_more = keeps_all_runs && needs_.has_runs && !candidate_checks().any();
+    const bool takes_more = keeps_all_runs && needs_.all_candidates_match();
     return state_->storage.plan.footprint().probe_scratch_bytes +
            (takes_more ? most_bytes_per_row * column_->size() : 0);
   }
@@ -176,11 +144,11 @@ class ProbePass final : public RowSource {
           narrow(std::min<std::uint64_t>(std::uint64_t{candidates_.quota} * round_growth, no_row - candidates_.seen));
       return;
     }
-    const bool has_rounds = queue_.may_wait && candidate_checks().any() && rules_.stops_at_first_match();
-    candidates_ = {.runs = static_cast<Run*>(piece_.slots.even),
+    const bool has_rounds = queue_.may_wait && needs_.candidate_checks.any() && rules_.stops_at_first_match();
+    candidates_ = {.runs = piece_.slots,
                    .rows = piece_.rows.size,
                    .chunk_starts = piece_.chunk_starts.data(),
-                   .keeps_unmatched = !candidate_checks().any() && rules_.keeps_probe_row(Mark::no),
+                   .keeps_unmatched = !needs_.candidate_checks.any() && rules_.keeps_probe_row(Mark::no),
                    .quota = has_rounds ? round_growth : no_row};
   }
 
@@ -194,9 +162,9 @@ class ProbePass final : public RowSource {
 
     const bool fits_output = !output.may_overflow || output.capacity >= plan.rows || !queue_.may_wait;
     Stage next = needs_.has_runs ? Stage::count_candidates : stage_after_matching();
-    if (!needs_.keeps_results && !plan.tiles) {
+    if (!needs_.keeps_results() && !plan.tiles) {
       next = Stage::search_and_write;
-    } else if (!needs_.keeps_results && fits_output) {
+    } else if (!needs_.keeps_results() && fits_output) {
       search_tiles_and_write(output);
       next = Stage::search;
     } else {
@@ -228,24 +196,24 @@ class ProbePass final : public RowSource {
 
   void search_into_slots() {
     if (piece_.tiles) {
-      search_->search_tiles(state_->storage.device, *piece_.tiles, source_,
-                            needs_.has_runs ? Result::run : Result::row);
-      restore_slots(queue_, piece_.tiles->get());
+      const Result result = needs_.has_runs ? Result::run : Result::row;
+      search_->search_tiles(state_->storage.device, *piece_.tiles, source_, result);
+      restore_slots(queue_, piece_.tiles->get(), result);
     } else if (needs_.has_runs) {
-      search_->find_runs(schedule_.shortcuts(), source_, static_cast<Run*>(piece_.slots.even));
+      search_->find_runs(schedule_.shortcuts(), source_, piece_.slots);
     } else {
-      search_->find_rows(schedule_.shortcuts(), source_, {0, piece_.rows.size}, {piece_.slots, {}});
+      search_->find_rows(schedule_.shortcuts(), source_, {0, piece_.rows.size}, {piece_.slots.first, {}});
     }
-    if (!result_checks().any()) return;
+    if (!needs_.result_checks.any()) return;
     const bool needs_one_candidate = table_.may_collide && !column_->has_residual() && !rules_.emits_pairs();
-    column_->check_results(piece_.rows, result_checks(),
+    column_->check_results(piece_.rows, needs_.result_checks,
                            {table_, piece_.slots, needs_.has_runs, needs_one_candidate, state_->marks()});
   }
 
   // Counting candidates.
 
   void count_candidates(DeviceJoinStatus* status) {
-    if (candidate_checks().any()) {
+    if (needs_.candidate_checks.any()) {
       number_candidates(queue_, candidates_, DropMatchedRun{candidates_.seen != 0 ? piece_.matches.data() : nullptr});
       stage_ = Stage::test_candidates;
     } else {
@@ -303,13 +271,13 @@ class ProbePass final : public RowSource {
     if (extent.size() == 0) return;
     const CandidateStage candidates{queue_, state_->storage.device.resident_threads, table_, candidates_, extent};
     if (stage_ == Stage::search_and_write) {
-      search_->find_rows(schedule_.shortcuts(), source_, extent, {{}, row_writer(output)});
+      search_->find_rows(schedule_.shortcuts(), source_, extent, {nullptr, row_writer(output)});
     } else if (stage_ == Stage::write_pairs) {
       const std::uint64_t* const reserved = queue_.may_wait ? nullptr : candidates_.chunk_starts + candidates_.chunks();
       candidates.for_each(WritePairs{output, piece_.ids(), extent.first, reserved});
     } else if (stage_ == Stage::test_candidates) {
       const MatchRecorder recorder{rules_, output, piece_.ids(), state_->marks().by_row, piece_.matches.data()};
-      column_->test_candidates(candidates, piece_.rows, candidate_checks(), recorder);
+      column_->test_candidates(candidates, piece_.rows, needs_.candidate_checks, recorder);
     } else if (stage_ == Stage::find_unknown_rows) {
       find_unknown_rows(Output::unlimited, nullptr);
     } else {
@@ -348,7 +316,7 @@ class ProbePass final : public RowSource {
   std::unique_ptr<ProbeColumn> column_;
   UnknownRowFinder unknown_;
   Mark* marks_by_position_;
-  PieceNeeds needs_;
+  ProbeNeeds needs_;
   PieceSchedule schedule_;
   StepStatus status_;
 

@@ -78,36 +78,36 @@ struct ProbeRowWriter {
   }
 };
 
-// Keeps the matches for a later stage if it has slots for them, and writes the rows otherwise.
+// Keeps the matches for a later stage if it has an array for them, and writes the rows otherwise.
 struct KeepOrWrite {
-  Slots slots;
+  std::uint32_t* kept;
   ProbeRowWriter writer;
 
   template <unsigned threads, class Matches, class BlockOrder>
   __device__ void write(const Matches& matches, const BlockOrder& order) const {
-    if (slots.even == nullptr) return writer.write<threads>(matches, order);
+    if (kept == nullptr) return writer.write<threads>(matches, order);
     matches.for_each([&](std::uint32_t row, bool exists, std::uint32_t match) {
-      if (exists) slots.low_bits(row) = match;
+      if (exists) kept[row] = match;
     });
   }
 };
 
 template <unsigned rows>
 __global__ void __launch_bounds__(block_threads)
-    write_matches_kernel(const Slots slots, const Extent extent, const ProbeRowWriter writer) {
+    write_matches_kernel(const std::uint32_t* kept, const Extent extent, const ProbeRowWriter writer) {
   const std::uint32_t first = narrow(extent.first) + blockIdx.x * block_threads * rows + first_row_in_block<rows>();
   Array<std::uint32_t, rows> matches;
 #pragma unroll
   for (unsigned i = 0; i < rows; ++i) {
-    matches[i] = first + i * warp_threads < extent.end ? slots.low_bits(first + i * warp_threads) : no_row;
+    matches[i] = first + i * warp_threads < extent.end ? kept[first + i * warp_threads] : no_row;
   }
   writer.write<block_threads>(MatchesInRegisters<rows>{first, narrow(extent.end), matches}, AnyBlockOrder{});
 }
 
 // Writes the rows whose matches an earlier stage has kept.
 template <unsigned rows = 8>
-void write_matches(const Queue& queue, const Slots& slots, Extent extent, const ProbeRowWriter& writer) {
-  launch(queue, write_matches_kernel<rows>, {divide_up(extent.size(), block_threads * rows)}, slots, extent, writer);
+void write_matches(const Queue& queue, const std::uint32_t* kept, Extent extent, const ProbeRowWriter& writer) {
+  launch(queue, write_matches_kernel<rows>, {divide_up(extent.size(), block_threads * rows)}, kept, extent, writer);
 }
 
 }  // namespace joinery::detail::gpu

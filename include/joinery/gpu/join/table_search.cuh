@@ -19,7 +19,7 @@ class TableSearch {
 
   virtual void find_rows(const Shortcuts& shortcuts, const RankSource& source, Extent rows,
                          const KeepOrWrite& writer) const = 0;
-  virtual void find_runs(const Shortcuts& shortcuts, const RankSource& source, Run* runs) const = 0;
+  virtual void find_runs(const Shortcuts& shortcuts, const RankSource& source, const Slots& runs) const = 0;
   virtual void search_tiles(const DeviceLimits& device, const TiledColumn& tiles, const RankSource& source,
                             Result result) const = 0;
 };
@@ -42,17 +42,13 @@ class TypedTableSearch final : public TableSearch {
     gpu::find_rows_directly(queue_, table_, shortcuts, source, rows, writer);
   }
 
-  void find_runs(const Shortcuts& shortcuts, const RankSource& source, Run* runs) const override {
+  void find_runs(const Shortcuts& shortcuts, const RankSource& source, const Slots& runs) const override {
     for_each(queue_, source.size, FindRun<Words>{table_, shortcuts.filter, source, runs});
   }
 
   void search_tiles(const DeviceLimits& device, const TiledColumn& tiles, const RankSource& source,
                     Result result) const override {
-    if (tiles.get().slots.are_wide) {
-      gpu::search_tiles<std::uint64_t>(queue_, device, table_, tiles, source, result);
-    } else {
-      gpu::search_tiles<std::uint32_t>(queue_, device, table_, tiles, source, result);
-    }
+    gpu::search_tiles(queue_, device, table_, tiles, source, result);
   }
 
  private:

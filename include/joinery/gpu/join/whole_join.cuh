@@ -75,7 +75,7 @@ class RowCollector {
   }
 
   void allocate(std::uint64_t rows) {
-    capacity_ = round_up(rows, OutputAsScratch::group_rows);
+    capacity_ = rows;
     if (state_->rules.writes_probe_rows()) rows_.probe_rows = queue_.allocate<std::uint32_t>(capacity_);
     if (state_->rules.writes_build_rows()) rows_.build_rows = queue_.allocate<std::uint32_t>(capacity_);
   }
@@ -93,7 +93,7 @@ class RowCollector {
   void give_back_room() {
     rows_.probe_rows.truncate(size_);
     rows_.build_rows.truncate(size_);
-    if (round_up(2 * size_, OutputAsScratch::group_rows) >= capacity_) return;
+    if (2 * size_ >= capacity_) return;
     for (DeviceBuffer<std::uint32_t>* column : {&rows_.probe_rows, &rows_.build_rows}) {
       auto fitted = queue_.allocate<std::uint32_t>(column->size());
       queue_.copy(column->data(), column->size(), fitted.data());

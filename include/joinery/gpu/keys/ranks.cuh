@@ -16,7 +16,6 @@ struct Ranking {
     range,         // The code is the word's distance from the lowest, which keeps the order of the keys.
     hashed_range,  // The code is a 32-bit hash of that distance.
     hashed,        // The rank is a 64-bit hash of the word.
-    none,          // The word is a rank already.
   };
 
   Mapping mapping = Mapping::hashed;
@@ -30,7 +29,7 @@ struct Ranking {
   }
 
   // Whether the code is all of the rank.
-  [[nodiscard]] __host__ __device__ bool has_32_bits() const { return mapping < Mapping::hashed; }
+  [[nodiscard]] __host__ __device__ bool has_32_bits() const { return mapping != Mapping::hashed; }
   [[nodiscard]] __host__ __device__ std::uint64_t code_count() const {
     return (mapping == Mapping::range ? greatest_distance : no_row) + 1;
   }
@@ -40,7 +39,6 @@ struct Ranking {
 
   [[nodiscard]] __device__ std::uint64_t rank_of(std::uint64_t word) const {
     if (mapping == Mapping::hashed) return hash(word);
-    if (mapping == Mapping::none) return word;
     const std::uint32_t distance = narrow(word - lowest);
     return from_halves(0, mapping == Mapping::range ? distance : code_of(hash(distance)));
   }
@@ -50,37 +48,15 @@ struct Ranking {
 __device__ inline std::uint64_t whole_rank(std::uint32_t code) { return from_halves(0, code); }
 __device__ inline std::uint64_t whole_rank(std::uint64_t rank) { return rank; }
 
-template <class Rank>
-__device__ Rank held_as(std::uint64_t rank) {
-  return static_cast<Rank>(rank >> (64 - 8 * sizeof(Rank)));
-}
-
-// An array with a slot of 32 or 64 bits for each row. Slots of 64 bits may alternate, 16 at a time, between two arrays
-// that each have 32 bits a row: that is how they fit the caller's two output columns.
+// Scratch for each row of a column: its slot, which is a word in each of two arrays. The second array is null where
+// nothing needs it.
+//
+//             a probe row's rank    a build row    a match                 a run
+//   first     the code              its code       a build row, or no_row  its begin, or no_row if it is empty
+//   second    the low half          its number                             its end
 struct Slots {
-  void* even = nullptr;
-  void* odd = nullptr;
-  std::uint32_t stride = 0;  // Slots from one group of 16 to the next in the same array.
-  bool are_wide = false;
-
-  static Slots in_array(void* array, bool are_wide) {
-    return {array, reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(array) + 16 * 8), 32, are_wide};
-  }
-  static Slots alternating(std::uint64_t* first, std::uint64_t* second) { return {first, second, 16, true}; }
-
-  template <class Slot>
-  [[nodiscard]] __device__ Slot* at(std::uint32_t row) const {
-    if constexpr (sizeof(Slot) == 4) {
-      return static_cast<Slot*>(even) + row;
-    } else {
-      return static_cast<Slot*>((row & 16) != 0 ? odd : even) + (row / 32 * stride + row % 16);
-    }
-  }
-
-  // The low 32 bits of a slot of either width. Only for slots in one array.
-  [[nodiscard]] __device__ std::uint32_t& low_bits(std::uint32_t row) const {
-    return static_cast<std::uint32_t*>(even)[std::uint64_t{row} << (are_wide ? 1 : 0)];
-  }
+  std::uint32_t* first = nullptr;
+  std::uint32_t* second = nullptr;
 };
 
 // The ranks of a thread's rows.
@@ -93,62 +69,123 @@ struct ThreadRanks {
 // Ranks for kernels that know no key type: from the caller's own array of integers, or else from slots to which
 // write_ranks() has written them.
 struct RankSource {
-  Slots words;
+  const void* words = nullptr;
+  bool are_wide = false;                      // The words have 64 bits.
+  const std::uint32_t* low_halves = nullptr;  // If the words are the codes of 64-bit ranks.
   std::uint32_t size = 0;
   Validity validity;
   Ranking ranking;
 
   static RankSource of_array(const ArrayWords& array, std::uint32_t first, std::uint32_t size, Ranking ranking) {
-    const bool is_wide = array.kind == WordKind::key64;
-    auto* const values = static_cast<char*>(const_cast<void*>(array.values)) + std::size_t{first} * (is_wide ? 8 : 4);
+    const bool are_wide = array.kind == WordKind::key64;
+    const void* const words = static_cast<const char*>(array.values) + std::size_t{first} * (are_wide ? 8 : 4);
     // Distances wrap at the width of the array, so flipping the top bit of the lowest word flips that of every word.
     ranking.lowest ^= array.flipped_bit;
-    return {Slots::in_array(values, is_wide), size, {array.validity.bits, array.validity.offset + first}, ranking};
+    return {words, are_wide, nullptr, size, {array.validity.bits, array.validity.offset + first}, ranking};
   }
 
   static RankSource of_slots(const Slots& slots, std::uint32_t size, const std::uint32_t* has_rank) {
-    const Ranking as_they_are{slots.are_wide ? Ranking::Mapping::none : Ranking::Mapping::range};
-    return {slots, size, {reinterpret_cast<const std::uint8_t*>(has_rank), 0}, as_they_are};
+    const Ranking as_they_are{Ranking::Mapping::range};
+    return {slots.first, false, slots.second, size, {reinterpret_cast<const std::uint8_t*>(has_rank), 0}, as_they_are};
   }
 
+  [[nodiscard]] __host__ __device__ bool has_64_bits() const { return low_halves != nullptr || !ranking.has_32_bits(); }
+
   // The rows from `first` that lie `stride` apart and before `end`. Each loop finishes for all of them before the
-  // next starts, so that their reads are in flight together.
+  // next starts, and has no branch, so that their reads are in flight together.
   template <class Rank, unsigned rows, unsigned stride>
   [[nodiscard]] __device__ ThreadRanks<Rank, rows> load(std::uint32_t first, std::uint32_t end) const {
-    ThreadRanks<Rank, rows> own;
-    const std::uint32_t rows_left = first < end ? end - first : 0;
-    if (words.are_wide) {
-      load_distances<std::uint64_t, stride>(first, rows_left, own);
-    } else {
-      load_distances<std::uint32_t, stride>(first, rows_left, own);
-    }
-    if (validity.bits != nullptr) clear_null_rows<stride>(first, rows_left, own.has_rank);
+    const ThreadRows<rows, stride> own_rows{first, end};
+    ThreadRanks<Rank, rows> own = load_distances<Rank>(own_rows);
+    clear_null_rows(own_rows, own.has_rank);
     distances_to_ranks(own.ranks);
+    if constexpr (sizeof(Rank) == 8) {
+      if (low_halves == nullptr) return own;
+#pragma unroll
+      for (unsigned i = 0; i < rows; ++i) own.ranks[i] |= own_rows.read(low_halves, i);
+    }
+    return own;
+  }
+
+  // The codes of a block's rows, from `first` up to `end`. Ranks of 64 bits would not fit the registers, so each is
+  // split at once: its code waits in `codes`, and its low half goes to `low_halves_to`, if that is given.
+  template <unsigned rows, unsigned threads>
+  [[nodiscard]] __device__ ThreadRanks<std::uint32_t, rows> load_codes(std::uint32_t first, std::uint32_t end,
+                                                                       std::uint32_t* codes,
+                                                                       std::uint32_t* low_halves_to) const {
+    const ThreadRows<rows, threads> own_rows{first + threadIdx.x, end};
+    ThreadRanks<std::uint32_t, rows> own;
+    if (ranking.has_32_bits()) {
+      own = load_distances<std::uint32_t>(own_rows);
+      distances_to_ranks(own.ranks);
+    } else {
+      const auto split = [&](std::uint32_t i, std::uint64_t word) {
+        const std::uint64_t rank = ranking.hash(word - ranking.lowest);
+        codes[i] = code_of(rank);
+        if (low_halves_to != nullptr) low_halves_to[i] = low_half(rank);
+      };
+      const std::uint64_t* const block_words = static_cast<const std::uint64_t*>(words) + first;
+      gpu::for_each_read<threads, rows / 4>(
+          end - first, [&](std::uint32_t i) { return __ldcs(block_words + i); }, split);
+      own.has_rank = own_rows.existing();
+#pragma unroll
+      for (unsigned i = 0; i < rows; ++i) {
+        own.ranks[i] = i * threads < own_rows.left() ? codes[threadIdx.x + i * threads] : 0;
+      }
+    }
+    clear_null_rows(own_rows, own.has_rank);
     return own;
   }
 
  private:
-  template <class Word, unsigned stride, class Rank, unsigned rows>
-  __device__ void load_distances(std::uint32_t first, std::uint32_t rows_left, ThreadRanks<Rank, rows>& own) const {
-    static_assert(stride % 32 == 0, "a thread's rows must all lie in the same array of the slots");
-    const Word* const own_words = words.at<Word>(first);
-    const std::uint32_t step = sizeof(Word) == 4 ? stride : stride / 32 * words.stride;
-#pragma unroll
-    for (unsigned i = 0; i < rows; ++i) {
-      const Word word = i * stride < rows_left ? __ldcs(own_words + i * step) : 0;
-      const Word distance = word - static_cast<Word>(ranking.lowest);
-      own.has_rank.set_if(i, i * stride < rows_left && distance <= static_cast<Word>(ranking.greatest_distance));
-      own.ranks[i] = static_cast<Rank>(distance);
+  template <unsigned rows, unsigned stride>
+  struct ThreadRows {
+    std::uint32_t first;
+    std::uint32_t end;
+
+    // A row that does not exist reads as any value. Reading the last row in its place takes a third of the
+    // instructions that a test does, but also an address in registers, for which a whole tile leaves no room.
+    template <class Word>
+    __device__ Word read(const Word* array, unsigned i) const {
+      if constexpr (rows <= warp_threads) return __ldcs(array + lesser(first + i * stride, end - 1));
+      return i * stride < left() ? __ldcs(array + first + i * stride) : 0;
     }
+
+    [[nodiscard]] __device__ std::uint32_t left() const { return end - lesser(first, end); }
+    [[nodiscard]] __device__ RowFlags<rows> existing() const {
+      return RowFlags<rows>::first((left() + stride - 1) / stride);
+    }
+  };
+
+  template <class Rank, unsigned rows, unsigned stride>
+  [[nodiscard]] __device__ ThreadRanks<Rank, rows> load_distances(ThreadRows<rows, stride> own_rows) const {
+    ThreadRanks<Rank, rows> own;
+    own.has_rank = own_rows.existing();
+    const auto load_from = [&]<class Word>(const Word* array) {
+#pragma unroll
+      for (unsigned i = 0; i < rows; ++i) {
+        const Word distance = own_rows.read(array, i) - static_cast<Word>(ranking.lowest);
+        own.has_rank.clear_if(i, distance > static_cast<Word>(ranking.greatest_distance));
+        own.ranks[i] = static_cast<Rank>(distance);
+      }
+    };
+    if (are_wide) {
+      load_from(static_cast<const std::uint64_t*>(words));
+    } else {
+      load_from(static_cast<const std::uint32_t*>(words));
+    }
+    return own;
   }
 
-  template <unsigned stride, unsigned rows>
-  __device__ void clear_null_rows(std::uint32_t first, std::uint32_t rows_left, RowFlags<rows>& has_rank) const {
-    const std::uint8_t* const bytes = validity.bits + (validity.offset + first) / 8;
-    const unsigned bit = 1U << (validity.offset + first) % 8;
+  template <unsigned rows, unsigned stride>
+  __device__ void clear_null_rows(ThreadRows<rows, stride> own_rows, RowFlags<rows>& has_rank) const {
+    static_assert(stride % 8 == 0, "a thread's rows must all have the same bit of their bytes");
+    if (validity.bits == nullptr) return;
+    const std::uint8_t* const bytes = validity.bits + (validity.offset + own_rows.first) / 8;
+    const unsigned bit = 1U << (validity.offset + own_rows.first) % 8;
 #pragma unroll
     for (unsigned i = 0; i < rows; ++i) {
-      has_rank.clear_if(i, i * stride < rows_left && (bytes[i * stride / 8] & bit) == 0);
+      has_rank.clear_if(i, i * stride < own_rows.left() && (bytes[i * stride / 8] & bit) == 0);
     }
   }
 
@@ -162,7 +199,7 @@ struct RankSource {
       if (ranking.mapping == Ranking::Mapping::hashed) {
 #pragma unroll
         for (Rank& value : values) value = ranking.hash(value);
-      } else if (ranking.has_32_bits()) {
+      } else {
 #pragma unroll
         for (Rank& value : values) value <<= 32;
       }
@@ -197,20 +234,18 @@ struct WriteRank {
     if (lane_index() == 0) has_rank[i / warp_threads] = ranked_lanes;
     if (i >= rows.size) return;
     const std::uint64_t rank = ranking.rank_of(own.word);
-    if (slots.are_wide) {
-      *slots.at<std::uint64_t>(i) = rank;
-    } else {
-      *slots.at<std::uint32_t>(i) = code_of(rank);
-    }
+    slots.first[i] = code_of(rank);
+    if (slots.second != nullptr) slots.second[i] = low_half(rank);
   }
 };
 
 constexpr std::size_t bitmap_words(std::uint64_t bits) { return divide_up(bits, 32); }
 
-// `has_rank` has a bit for each row.
+// `has_rank` has a bit for each row. The low halves are kept if the ranks and the slots have them.
 template <class Words>
-RankSource write_ranks(const Queue& queue, const Words& words, const Ranking& ranking, RowChoice rows,
-                       const Slots& slots, std::uint32_t* has_rank, ColumnFault* fault) {
+RankSource write_ranks(const Queue& queue, const Words& words, const Ranking& ranking, RowChoice rows, Slots slots,
+                       std::uint32_t* has_rank, ColumnFault* fault) {
+  if (ranking.has_32_bits()) slots.second = nullptr;
   for_each(queue, round_up(rows.size, warp_threads), WriteRank<Words>{words, ranking, rows, slots, has_rank, fault});
   return RankSource::of_slots(slots, rows.size, has_rank);
 }

@@ -105,6 +105,22 @@ __device__ inline std::uint64_t thread_count() { return std::uint64_t{gridDim.x}
 __device__ inline unsigned lane_index() { return threadIdx.x % warp_threads; }
 __device__ inline unsigned warp_index() { return threadIdx.x / warp_threads; }
 
+// A block's threads call use(i, read(i)) for each i below `size`. Each starts several reads before it uses the first,
+// which the compiler does not arrange in a plain loop. So that none needs a branch, some read the last value again.
+template <unsigned threads, unsigned in_flight, class Read, class Use>
+__device__ void for_each_read(std::uint32_t size, const Read& read, const Use& use) {
+#pragma unroll 1
+  for (std::uint32_t first = threadIdx.x; first < size; first += in_flight * threads) {
+    Array<decltype(read(first)), in_flight> values;
+#pragma unroll
+    for (unsigned i = 0; i < in_flight; ++i) values[i] = read(lesser(first + i * threads, size - 1));
+#pragma unroll
+    for (unsigned i = 0; i < in_flight; ++i) {
+      if (first + i * threads < size) use(first + i * threads, values[i]);
+    }
+  }
+}
+
 template <class Body>
 __global__ void __launch_bounds__(block_threads) for_each_kernel(std::uint64_t size, const Body body) {
   if (thread_index() < size) body(narrow(thread_index()));

@@ -52,7 +52,7 @@ __device__ void advance_cursors(const Csr& table, const Rows& rows, Phase phase,
 
   totals.clear();
   __syncthreads();
-  rows.for_each([&](std::uint32_t code, std::uint32_t /*row*/) {
+  rows.for_each_code([&](std::uint32_t code) {
     const std::uint32_t bucket = table.layout.bucket_of(code);
     if (!totals.add_row(bucket) && phase == Phase::count) advance(bucket, 1);
   });

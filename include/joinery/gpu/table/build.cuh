@@ -96,7 +96,7 @@ class TableBuild {
 
   void scatter() {
     storage_.entries = queue_.allocate<std::uint32_t>(csr_.stored_rows);
-    csr_.entries = storage_.entries.data();
+    csr_.entries = csr_.stored_rows != 0 ? storage_.entries.data() : csr_.offsets;
     switch (storage_.method) {
       case BuildMethod::one_block:
         return scatter_in_one_block();
@@ -143,7 +143,7 @@ class TableBuild {
   [[nodiscard]] std::optional<Survey> survey_keys() const {
     const bool could_map_by_range = words_.kind != WordKind::hash && words_.size() > small_table_rows;
     if (!queue_.may_wait || !(could_map_by_range || words_.may_lack_words())) return std::nullopt;
-    return reduce(queue_, words_.size(), SurveyRow<Words>{words_});
+    return gpu::survey_of(queue_, words_);
   }
 
   [[nodiscard]] Layout layout_for(std::uint32_t buckets) const {
@@ -203,16 +203,16 @@ class TableBuild {
 
   void order_tiles() {
     const std::uint32_t rows = words_.size();
-    const TilePlan plan(plan_parts(csr_, build_part_bytes, storage_.device), true, storage_.device);
-    slots_ = queue_.allocate<std::uint64_t>(rows);
-    const Slots slots = Slots::in_array(slots_.data(), true);
+    const TilePlan plan(plan_parts(csr_, build_part_bytes, storage_.device), storage_.device);
+    slots_ = queue_.allocate<std::uint32_t>(2 * std::size_t{rows});
+    const Slots slots{slots_.data(), slots_.data() + rows};
     tiles_.emplace(queue_, plan, rows, slots);
     if (const std::optional<ArrayWords> array = words_.as_array()) {
-      tiles_->count<std::uint64_t>(RankSource::of_array(*array, 0, rows, csr_.ranking));
+      tiles_->count(RankSource::of_array(*array, 0, rows, csr_.ranking));
     } else if constexpr (!std::same_as<Words, ArrayWords>) {
       auto has_rank = queue_.allocate<std::uint32_t>(bitmap_words(rows));
-      tiles_->count<std::uint64_t>(
-          gpu::write_ranks(queue_, words_, csr_.ranking, {0, rows}, slots, has_rank.data(), &status()->fault));
+      tiles_->count(
+          gpu::write_ranks(queue_, words_, csr_.ranking, {0, rows}, {slots.first}, has_rank.data(), &status()->fault));
     }
   }
 
@@ -284,7 +284,7 @@ class TableBuild {
   std::uint64_t seed_;
 
   std::optional<DeviceResult<BuildStatus>> status_;
-  DeviceBuffer<std::uint64_t> slots_;
+  DeviceBuffer<std::uint32_t> slots_;
   std::optional<TiledColumn> tiles_;
   bool may_have_crowded_parts_ = true;
 };

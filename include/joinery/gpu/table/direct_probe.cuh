@@ -37,33 +37,39 @@ class ThreadLookups {
   }
 
   __device__ void look_in_index(const LineIndex& index) {
+    Array<std::uint32_t, rows> codes;
     Array<LineIndex::Line, rows> lines;
 #pragma unroll
-    for (unsigned i = 0; i < rows; ++i) lines[i] = index.lines[is_open_[i] ? index.layout.bucket_of(code(i)) : 0];
+    for (unsigned i = 0; i < rows; ++i) {
+      codes[i] = is_open_[i] ? code(i) : 0;
+      lines[i] = index.lines[index.layout.bucket_of(codes[i])];
+    }
 #pragma unroll
     for (unsigned i = 0; i < rows; ++i) {
-      if (is_open_[i]) matches[i] = index.row_in(lines[i], code(i));
-      is_open_.clear_if(i, matches[i] == no_row && !lines[i].is_full());
+      matches[i] = index.row_in(lines[i], codes[i]) | (is_open_[i] ? 0 : no_row);
+      is_open_.clear_if(i, (matches[i] == no_row) & !lines[i].is_full());
     }
-    accept_matches(table_.csr.ranking.has_32_bits());
+    accept_matches(table_.entries_decide() || table_.csr.ranking.has_32_bits());
   }
 
   // Looks where an even spread would put the code. That is exact for dense keys, and right for two in three others.
   __device__ void look_in_bucket() {
     const Layout& layout = table_.csr.layout;
+    Array<std::uint32_t, rows> codes;
     Array<Run, rows> buckets;
 #pragma unroll
-    for (unsigned i = 0; i < rows; ++i) buckets[i] = table_.bucket(is_open_[i] ? layout.bucket_of(code(i)) : 0);
-#pragma unroll
     for (unsigned i = 0; i < rows; ++i) {
-      is_open_.clear_if(i, buckets[i].size() == 0);
-      if (is_open_[i]) matches[i] = table_.entry_at(layout.expected_position(code(i), buckets[i]));
+      codes[i] = is_open_[i] ? code(i) : 0;
+      buckets[i] = table_.bucket(layout.bucket_of(codes[i]));
     }
 #pragma unroll
+    for (unsigned i = 0; i < rows; ++i) matches[i] = table_.entry_at(layout.expected_position(codes[i], buckets[i]));
+#pragma unroll
     for (unsigned i = 0; i < rows; ++i) {
-      const Home home = layout.home_of(code(i));
-      matches[i] = is_open_[i] && layout.has_remainder_of(home, matches[i]) ? matches[i] - home.first_entry : no_row;
-      is_open_.clear_if(i, matches[i] == no_row && buckets[i].size() == 1);
+      const std::uint32_t row = matches[i] - layout.home_of(codes[i]).first_entry;
+      const bool is_match = is_open_[i] & (buckets[i].size() != 0) & (row < layout.row_count());
+      matches[i] = is_match ? row : no_row;
+      is_open_.clear_if(i, !is_match & (buckets[i].size() <= 1));
     }
     accept_matches(table_.entries_decide());
   }
@@ -144,14 +150,14 @@ struct FindRun {
   GlobalTable<Words> table;
   CodeFilter filter;
   RankSource source;
-  Run* runs;
+  Slots runs;
 
   __device__ void operator()(std::uint32_t row) const {
     const auto own = source.load<std::uint64_t, 1, warp_threads>(row, source.size);
     const std::uint32_t code = code_of(own.ranks[0]);
     const bool may_match =
         own.has_rank[0] && (filter.words == nullptr || CodeFilter::passes(*filter.word_of(code), code));
-    runs[row] = may_match ? gpu::find_run(table, own.ranks[0]) : Run{};
+    store_run(runs, row, may_match ? gpu::find_run(table, own.ranks[0]) : Run{});
   }
 };
 

@@ -66,12 +66,23 @@ class Divisor {
 };
 
 // Consecutive positions among the entries.
-struct alignas(8) Run {
+struct Run {
   std::uint32_t begin = 0;
   std::uint32_t end = 0;
 
   [[nodiscard]] __device__ std::uint32_t size() const { return end - begin; }
 };
+
+// A run in a row's slot.
+__device__ inline Run load_run(const Slots& slots, std::uint32_t row) {
+  const Run run{slots.first[row], slots.second[row]};
+  return run.begin != no_row ? run : Run{};
+}
+
+__device__ inline void store_run(const Slots& slots, std::uint32_t row, Run run) {
+  slots.first[row] = run.size() != 0 ? run.begin : no_row;
+  slots.second[row] = run.end;
+}
 
 // Where a code belongs.
 struct Home {
@@ -106,6 +117,8 @@ class Layout {
   }
   [[nodiscard]] __device__ std::uint32_t row_of(std::uint32_t entry) const { return rows_.remainder(entry); }
 
+  [[nodiscard]] __device__ std::uint32_t remainder_of(std::uint32_t entry) const { return rows_.quotient(entry); }
+
   [[nodiscard]] __device__ Home home_of(std::uint32_t code) const {
     return {bucket_of(code), narrow(std::uint64_t{codes_per_bucket_.remainder(code)} >> dropped_bits_) * row_count()};
   }
@@ -116,13 +129,13 @@ class Layout {
 
   // Only if the whole remainder is kept.
   [[nodiscard]] __device__ std::uint32_t code_of_entry(std::uint32_t bucket, std::uint32_t entry) const {
-    return bucket * narrow(codes_per_bucket()) + rows_.quotient(entry);
+    return bucket * narrow(codes_per_bucket()) + remainder_of(entry);
   }
 
-  // Where an even spread would put the code in its bucket, which is not empty.
+  // Where an even spread would put the code in its bucket. For an empty bucket it is 0.
   [[nodiscard]] __device__ std::uint32_t expected_position(std::uint32_t code, Run bucket) const {
     const std::uint32_t share = codes_per_bucket_.remainder(code) * share_per_code_ + share_per_code_ / 2;
-    return bucket.begin + __umulhi(share, bucket.size());
+    return (bucket.size() != 0 ? bucket.begin : 0) + __umulhi(share, bucket.size());
   }
 
  private:
@@ -138,11 +151,11 @@ struct Csr {
   Ranking ranking;
   Layout layout;
   std::uint32_t* offsets = nullptr;
-  std::uint32_t* entries = nullptr;
-  std::uint32_t stored_rows = 0;  // An upper bound, if the build did not wait.
-  bool words_are_hashes = false;  // If so, a row with the right rank may still have another key.
-  bool may_repeat = true;         // Two rows may share a rank,
-  bool may_collide = true;        // and if words are hashes, two different keys.
+  std::uint32_t* entries = nullptr;  // The first can be read even if there are none, which saves kernels a branch.
+  std::uint32_t stored_rows = 0;     // An upper bound, if the build did not wait.
+  bool words_are_hashes = false;     // If so, a row with the right rank may still have another key.
+  bool may_repeat = true;            // Two rows may share a rank,
+  bool may_collide = true;           // and if words are hashes, two different keys.
 
   [[nodiscard]] __host__ __device__ bool entries_decide() const {
     return ranking.has_32_bits() && layout.keeps_whole_remainder();

@@ -87,7 +87,7 @@ class MemoryPlan {
   }
 
   // A slot and a bit for each row, and the starts of runs and parts, on a device with any amount of shared memory.
-  [[nodiscard]] std::size_t tile_bytes() const { return 8 * rows_ + rows_ / 8 + rows_ * 5 / 4 + (64 << 10); }
+  [[nodiscard]] std::size_t tile_bytes() const { return 8 * rows_ + rows_ / 8 + rows_ / 2 + (64 << 10); }
 
   // The tiles are freed before the final offsets are allocated beside the first ones.
   [[nodiscard]] std::size_t scratch_with(std::size_t first_buckets, std::size_t tiles) const {

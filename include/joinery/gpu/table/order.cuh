@@ -56,24 +56,32 @@ class BucketSorter {
   // Orders up to 64 buckets for each thread. Huge ones are only listed, if there is a list. All threads call it.
   __device__ void order_buckets(const std::uint32_t* offsets, std::uint32_t buckets, HugeBucket* huge_buckets) {
     const auto bucket_at = [offsets](std::uint32_t index) { return Run{offsets[index], offsets[index + 1]}; };
-    std::uint64_t left_for_block = 0;  // A bit for each of this thread's buckets.
+    const auto index_of_first = [](std::uint64_t bits) {
+      return static_cast<std::uint32_t>(__ffsll(static_cast<long long>(bits)) - 1) * blockDim.x + threadIdx.x;
+    };
+
+    // Both have a bit for each of this thread's buckets.
+    std::uint64_t left_for_thread = 0;
+    std::uint64_t left_for_block = 0;
     for (std::uint32_t bit = 0, index = threadIdx.x; index < buckets; ++bit, index += blockDim.x) {
-      const Run bucket = bucket_at(index);
-      if (bucket.size() < 2 || order_alone(bucket)) continue;
+      if (!order_if_tiny(bucket_at(index))) left_for_thread |= std::uint64_t{1} << bit;
+    }
+    for (; left_for_thread != 0; left_for_thread &= left_for_thread - 1) {
+      const Run bucket = bucket_at(index_of_first(left_for_thread));
+      if (order_alone(bucket)) continue;
       if (huge_buckets != nullptr && bucket.size() >= HugeBucket::fewest_rows) {
         HugeBucket& listed = huge_buckets[atomicAdd(&status_->huge_buckets, 1U)];
         listed.run = bucket;
         listed.outliers.count = 0;
       } else {
-        left_for_block |= std::uint64_t{1} << bit;
+        left_for_block |= left_for_thread & ~(left_for_thread - 1);
       }
     }
 
     __shared__ std::uint32_t chosen;
     __shared__ Outliers outliers;
     while (__syncthreads_or(left_for_block != 0) != 0) {
-      const auto bit = static_cast<std::uint32_t>(__ffsll(static_cast<long long>(left_for_block)) - 1);
-      const std::uint32_t own = left_for_block != 0 ? bit * blockDim.x + threadIdx.x : no_row;
+      const std::uint32_t own = left_for_block != 0 ? index_of_first(left_for_block) : no_row;
       if (threadIdx.x == 0) {
         chosen = no_row;
         outliers.count = 0;
@@ -130,6 +138,39 @@ class BucketSorter {
     }
     repeats_ = true;
     return 0;
+  }
+
+  // A sorting network for up to four entries, so that a warp's lanes stay together. False if the bucket is longer, or
+  // if only the keys can order it.
+  __device__ bool order_if_tiny(Run bucket) {
+    constexpr std::uint32_t most_rows = 4;
+    if (bucket.size() < 2) return true;
+    if (bucket.size() > most_rows) return false;
+    std::uint32_t* const entries = entries_ + bucket.begin;
+    Array<std::uint32_t, most_rows> sorted;
+#pragma unroll
+    for (std::uint32_t i = 0; i < most_rows; ++i) sorted[i] = i < bucket.size() ? entries[i] : no_row;
+    const auto order = [&sorted](unsigned low, unsigned high) {
+      const std::uint32_t least = lesser(sorted[low], sorted[high]);
+      sorted[high] = greater(sorted[low], sorted[high]);
+      sorted[low] = least;
+    };
+    order(0, 1);
+    order(2, 3);
+    order(0, 2);
+    order(1, 3);
+    order(1, 2);
+
+    bool has_tie = false;
+#pragma unroll
+    for (std::uint32_t i = 0; i < most_rows; ++i) {
+      if (i >= bucket.size()) continue;
+      entries[i] = sorted[i];
+      has_tie |= i != 0 && table_.layout.remainder_of(sorted[i]) == table_.layout.remainder_of(sorted[i - 1]);
+    }
+    if (has_tie && !table_.entries_decide()) return false;
+    repeats_ |= has_tie;
+    return true;
   }
 
   // An insertion sort that gives up, and returns false, before it holds up its block.

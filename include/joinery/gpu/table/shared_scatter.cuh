@@ -30,9 +30,8 @@ __device__ void build_part(const Csr& table, const Words& words, const Rows& row
 
   for (std::uint32_t i = threadIdx.x; i <= part.buckets; i += Rows::threads) offsets[i] = 0;
   __syncthreads();
-  rows.for_each([&](std::uint32_t code, std::uint32_t /*row*/) {
-    atomicAdd(cursors + (layout.bucket_of(code) - part.first_bucket), 1U);
-  });
+  rows.for_each_code(
+      [&](std::uint32_t code) { atomicAdd(cursors + (layout.bucket_of(code) - part.first_bucket), 1U); });
   const std::uint32_t size = gpu::scan_in_block<Rows::threads>(cursors, part.buckets);
   rows.for_each([&](std::uint32_t code, std::uint32_t row) {
     const Home home = layout.home_of(code);

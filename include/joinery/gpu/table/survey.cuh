@@ -30,6 +30,16 @@ struct Survey {
     merge_field(widest_gap, other.widest_gap);
   }
 
+  __device__ void include(std::uint64_t word, OptionalWord previous) {
+    ++words.value;
+    lowest.include(word);
+    highest.include(word);
+    if (!previous.is_present) return;
+    ++neighbours.value;
+    descends.value |= word < previous.word ? 1 : 0;
+    widest_gap.include(word - previous.word);
+  }
+
   // Rows are not compared across a null.
   [[nodiscard]] bool ascends() const { return descends.value == 0 && neighbours.value >= words.value / 4 * 3; }
 
@@ -42,27 +52,38 @@ struct Survey {
   }
 };
 
+// A thread takes a few consecutive rows, so that their reads are in flight together.
 template <class Words>
-struct SurveyRow {
+struct SurveyRows {
   using Summary = Survey;
+  static constexpr std::uint32_t rows = Words::reads_in_flight;
 
   Words words;
+  std::uint32_t size;
 
   // A malformed row counts as a null. The count phase finds it again, and reports it.
-  __device__ void operator()(std::uint32_t row, Survey& survey) const {
-    const OptionalWord own = words.read(row, nullptr);
-    if (!own.is_present) return;
-    ++survey.words.value;
-    if (words.kind == WordKind::hash) return;
-
-    survey.lowest.include(own.word);
-    survey.highest.include(own.word);
-    const OptionalWord previous = row != 0 ? words.read(row - 1, nullptr) : OptionalWord{};
-    if (!previous.is_present) return;
-    ++survey.neighbours.value;
-    survey.descends.include(own.word < previous.word ? 1 : 0);
-    survey.widest_gap.include(own.word - previous.word);
+  __device__ void operator()(std::uint32_t group, Survey& survey) const {
+    const std::uint32_t first = group * rows;
+    const bool are_hashes = words.kind == WordKind::hash;
+    OptionalWord previous = first != 0 && !are_hashes ? words.read(first - 1, nullptr) : OptionalWord{};
+    Array<OptionalWord, rows> own;
+#pragma unroll
+    for (std::uint32_t i = 0; i < rows; ++i) {
+      own[i] = words.read(first + lesser(i, size - 1 - first), nullptr);
+      own[i].is_present &= i < size - first;
+    }
+#pragma unroll
+    for (const OptionalWord& row : own) {
+      if (row.is_present) survey.include(row.word, previous);
+      previous = row;
+    }
   }
 };
+
+template <class Words>
+Survey survey_of(const Queue& queue, const Words& words) {
+  const std::uint32_t groups = narrow(divide_up(words.size(), SurveyRows<Words>::rows));
+  return reduce(queue, groups, SurveyRows<Words>{words, words.size()});
+}
 
 }  // namespace joinery::detail::gpu

@@ -10,12 +10,11 @@
 
 namespace joinery::detail::gpu {
 
-// On an H100, 512 threads that each hold 352 bytes of a tile were fastest at 100M build rows, and level at 15M.
+// On an H100, 512 threads that each hold 88 rows of a tile were fastest at 100M build rows, and level at 15M.
 inline constexpr unsigned tile_threads = 512;
+inline constexpr unsigned tile_rows_per_thread = 88;
+inline constexpr std::uint32_t most_rows_in_tile = tile_threads * tile_rows_per_thread;
 inline constexpr unsigned part_threads = 1024;
-
-template <class Slot>
-inline constexpr unsigned tile_rows_per_thread = 352 / sizeof(Slot);
 
 // Places in a tile or a part have 16 bits.
 inline constexpr std::uint32_t most_rows_in_part = 0xffff;
@@ -57,10 +56,10 @@ inline Parts plan_parts(const Csr& table, PartBytes bytes, const DeviceLimits& d
   const double rows_per_part = std::max(room - slack, room / 2);
   const auto needed = static_cast<std::uint64_t>(table.stored_rows / rows_per_part) + 1;
 
-  // Whole waves of blocks, and at least two. Past the most, a tile would have under three rows for each part, so the
+  // Whole waves of blocks, and at least two. Past the most, a tile would have under five rows for each part, so the
   // parts outgrow shared memory instead, and only L2 holds them.
   const std::uint64_t waves = std::max<std::uint64_t>(divide_up(needed, device.multiprocessors), 2);
-  const std::uint64_t most_parts = shared_bytes / 24;
+  const std::uint64_t most_parts = std::min<std::uint64_t>(shared_bytes / 24, most_rows_in_tile / 5);
   const std::uint32_t per_part = narrow(divide_up(buckets, std::min(waves * device.multiprocessors, most_parts)));
 
   const std::size_t bucket_bytes = std::min(bytes.per_bucket * (std::size_t{per_part} + 2), shared_bytes);
@@ -77,10 +76,9 @@ struct TilePlan {
   TilePlan() = default;
 
   // The largest tiles that fit, since they have the longest run for each part.
-  TilePlan(const Parts& table_parts, bool slots_are_wide, const DeviceLimits& device) : parts(table_parts) {
-    const std::size_t rows_that_fit = (dynamic_shared_bytes(device) - cursor_bytes()) / (slots_are_wide ? 8 : 4);
-    const std::size_t most = slots_are_wide ? tile_rows_per_thread<std::uint64_t> : tile_rows_per_thread<std::uint32_t>;
-    tile_rows = narrow(std::min(rows_that_fit / tile_threads, most) * tile_threads);
+  TilePlan(const Parts& table_parts, const DeviceLimits& device) : parts(table_parts) {
+    const std::size_t rows_that_fit = (dynamic_shared_bytes(device) - cursor_bytes()) / sizeof(std::uint32_t);
+    tile_rows = std::min(narrow(rows_that_fit / tile_threads * tile_threads), most_rows_in_tile);
   }
 
   // A cursor for each part, and one for the rows without a rank.

@@ -12,8 +12,8 @@
 
 #include <joinery/gpu/runtime/output.cuh>
 #include <joinery/gpu/table/matches.cuh>
+#include <joinery/gpu/table/part_visitor.cuh>
 #include <joinery/gpu/table/search.cuh>
-#include <joinery/gpu/table/tiles.cuh>
 
 namespace joinery::detail::gpu {
 
@@ -56,30 +56,20 @@ class SharedPart {
 
   // All threads call it, and then need a barrier.
   __device__ void load() const {
-#pragma unroll 8
-    for (std::uint32_t i = threadIdx.x; i <= buckets_; i += part_threads) {
-      offsets_[i] = static_cast<std::uint16_t>(__ldcs(csr.offsets + first_bucket_ + i) - positions_.begin);
-    }
-#pragma unroll 8
-    for (std::uint32_t i = threadIdx.x; i < positions_.size(); i += part_threads) {
-      entries_[i] = __ldcs(csr.entries + positions_.begin + i);
-    }
+    gpu::for_each_read<part_threads, 16>(
+        buckets_ + 1, [&](std::uint32_t i) { return __ldcs(csr.offsets + first_bucket_ + i); },
+        [&](std::uint32_t i, std::uint32_t offset) {
+          offsets_[i] = static_cast<std::uint16_t>(offset - positions_.begin);
+        });
+    gpu::for_each_read<part_threads, 16>(
+        positions_.size(), [&](std::uint32_t i) { return __ldcs(csr.entries + positions_.begin + i); },
+        [&](std::uint32_t i, std::uint32_t entry) { entries_[i] = entry; });
     if (!ranks_.has_codes && !ranks_.has_low_halves) return;
 
-    constexpr unsigned in_flight = Words::reads_in_flight;
-    for (std::uint32_t first = threadIdx.x; first < positions_.size(); first += in_flight * part_threads) {
-      const auto position = [&](unsigned i) { return first + i * part_threads; };
-      Array<std::uint64_t, in_flight> words;
-#pragma unroll
-      for (unsigned i = 0; i < in_flight; ++i) {
-        words[i] =
-            table_.words.word(csr.layout.row_of(entries_[position(i) < positions_.size() ? position(i) : first]));
-      }
-#pragma unroll
-      for (unsigned i = 0; i < in_flight; ++i) {
-        if (position(i) < positions_.size()) keep_rank(position(i), csr.ranking.rank_of(words[i]));
-      }
-    }
+    __syncthreads();
+    gpu::for_each_read<part_threads, Words::reads_in_flight>(
+        positions_.size(), [&](std::uint32_t i) { return table_.words.word(csr.layout.row_of(entries_[i])); },
+        [&](std::uint32_t i, std::uint64_t word) { keep_rank(i, csr.ranking.rank_of(word)); });
   }
 
   [[nodiscard]] __device__ bool entries_decide() const { return table_.entries_decide(); }
@@ -113,22 +103,18 @@ class SharedPart {
   std::uint16_t* offsets_;
 };
 
-// A row goes to the low half of its slot, and a run takes a whole wide one.
 enum class Result : std::uint8_t { row, run };
 
 template <class Slot, class Table>
 __device__ void search_share(const Table& table, std::uint32_t first_position, const Tiles& tiles, PartShare share,
                              Result result) {
   PartVisitor<Slot>(tiles, share).for_each([&](Slot rank, std::uint32_t position) {
-    Slot* const slot = tiles.slots.at<Slot>(position);
-    if constexpr (sizeof(Slot) == 8) {
-      if (result == Result::run) {
-        const Run run = gpu::find_run(table, rank);
-        *slot = from_halves(first_position + run.begin, first_position + run.end);
-        return;
-      }
+    if (result == Result::run) {
+      const Run run = gpu::find_run(table, whole_rank(rank));
+      store_run(tiles.slots, position, {first_position + run.begin, first_position + run.end});
+    } else {
+      tiles.slots.first[position] = gpu::find_row(table, whole_rank(rank));
     }
-    *slot = gpu::find_row(table, whole_rank(rank));
   });
 }
 
@@ -149,11 +135,11 @@ __global__ void __launch_bounds__(part_threads, 1)
 }
 
 // Orders the tiles, and leaves each row's result in the slot that the row went to.
-template <class Slot, class Words>
+template <class Words>
 void search_tiles(const Queue& queue, const DeviceLimits& device, const GlobalTable<Words>& table,
                   const TiledColumn& column, const RankSource& source, Result result) {
   const Tiles& tiles = column.get();
-  column.count<Slot>(source);
+  column.count(source);
   column.scan();
 
   // Each share loads the part again, so only parts with twice their due are shared out.
@@ -161,33 +147,55 @@ void search_tiles(const Queue& queue, const DeviceLimits& device, const GlobalTa
   const Grid grid{sharing.blocks(tiles), part_threads, dynamic_shared_bytes(device)};
   const SharedRanks ranks = SharedRanks::of(table.csr);
   if (table.csr.entries_decide()) {
-    launch(queue, search_parts_kernel<Slot, NoWords>, grid, {table.csr, {}}, tiles, sharing, ranks, result);
+    launch(queue, search_parts_kernel<std::uint32_t, NoWords>, grid, {table.csr, {}}, tiles, sharing, ranks, result);
   } else {
-    launch(queue, search_parts_kernel<Slot, Words>, grid, table, tiles, sharing, ranks, result);
+    const auto kernel = table.csr.ranking.has_32_bits() ? search_parts_kernel<std::uint32_t, Words>
+                                                        : search_parts_kernel<std::uint64_t, Words>;
+    launch(queue, kernel, grid, table, tiles, sharing, ranks, result);
   }
 }
 
-template <class Slot>
-__global__ void __launch_bounds__(tile_threads, 1) restore_slots_kernel(const Tiles tiles) {
-  Slot* const results = shared_memory<Slot>();
-  const std::uint32_t first = blockIdx.x * tiles.tile_rows;
-  const std::uint32_t size = tiles.rows_in_tile(blockIdx.x);
-#pragma unroll 16
-  for (std::uint32_t i = threadIdx.x; i < size; i += tile_threads) results[i] = __ldcs(tiles.slots.at<Slot>(first + i));
+// Leaves one array of a tile in shared memory, in the column's order. It ends with a barrier.
+__device__ inline void restore_tile(const Tiles& tiles, std::uint32_t tile, const std::uint32_t* array) {
+  constexpr unsigned rows = tile_rows_per_thread;
+  std::uint32_t* const results = shared_memory<std::uint32_t>();
+  const std::uint32_t size = tiles.rows_in_tile(tile);
+  const std::uint32_t rows_left = threadIdx.x < size ? size - threadIdx.x : 0;
+  const auto exists = [rows_left](unsigned i) { return i * tile_threads < rows_left; };
+
+  const std::uint16_t* const places = tiles.places_of(tile) + threadIdx.x;
+  Array<std::uint32_t, rows> own;
+#pragma unroll
+  for (unsigned i = 0; i < rows; ++i) own[i] = exists(i) ? __ldcs(places + i * tile_threads) : 0U;
+  const std::uint32_t* const ordered = array + tile * tiles.tile_rows;
+  gpu::for_each_read<tile_threads, rows / 4>(
+      size, [&](std::uint32_t i) { return __ldcs(ordered + i); },
+      [&](std::uint32_t i, std::uint32_t result) { results[i] = result; });
   __syncthreads();
-  const std::uint16_t* const places = tiles.places_of(blockIdx.x);
-#pragma unroll 16
-  for (std::uint32_t i = threadIdx.x; i < size; i += tile_threads) {
-    *tiles.slots.at<Slot>(first + i) = results[__ldcs(places + i)];
+#pragma unroll
+  for (std::uint32_t& place : own) place = results[place];
+  __syncthreads();
+#pragma unroll
+  for (unsigned i = 0; i < rows; ++i) {
+    if (exists(i)) results[i * tile_threads + threadIdx.x] = own[i];
   }
+  __syncthreads();
+}
+
+template <unsigned threads = tile_threads>
+__global__ void __launch_bounds__(threads, 1) restore_slots_kernel(const Tiles tiles, std::uint32_t* array) {
+  gpu::restore_tile(tiles, blockIdx.x, array);
+  const std::uint32_t* const results = shared_memory<std::uint32_t>();
+  std::uint32_t* const restored = array + blockIdx.x * tiles.tile_rows;
+#pragma unroll 8
+  for (std::uint32_t i = threadIdx.x; i < tiles.rows_in_tile(blockIdx.x); i += threads) restored[i] = results[i];
 }
 
 // Leaves each row's result in its own slot.
-inline void restore_slots(const Queue& queue, const Tiles& tiles) {
-  const bool are_wide = tiles.slots.are_wide;
-  launch(queue, are_wide ? restore_slots_kernel<std::uint64_t> : restore_slots_kernel<std::uint32_t>,
-         {tiles.count, tile_threads, tiles.tile_rows * (are_wide ? sizeof(std::uint64_t) : sizeof(std::uint32_t))},
-         tiles);
+inline void restore_slots(const Queue& queue, const Tiles& tiles, Result result) {
+  const Grid grid{tiles.count, tile_threads, tiles.tile_rows * sizeof(std::uint32_t)};
+  launch(queue, restore_slots_kernel<>, grid, tiles, tiles.slots.first);
+  if (result == Result::run) launch(queue, restore_slots_kernel<>, grid, tiles, tiles.slots.second);
 }
 
 // Places tiles in the output in their own order. A tile gives at most a row for each of its own, and writes only once
@@ -209,35 +217,14 @@ struct TileOrder {
   }
 };
 
-template <class Slot, class Writer>
+template <class Writer>
 __global__ void __launch_bounds__(tile_threads, 1)
     restore_and_write_kernel(const Tiles tiles, const LookBack look_back, const Writer writer) {
-  constexpr unsigned rows = tile_rows_per_thread<Slot>;
-  std::uint32_t* const results = shared_memory<std::uint32_t>();
   const std::uint32_t tile = look_back.take_turn();
+  gpu::restore_tile(tiles, tile, tiles.slots.first);
+  const std::uint32_t* const results = shared_memory<std::uint32_t>();
   const std::uint32_t first = tile * tiles.tile_rows;
   const std::uint32_t size = tiles.rows_in_tile(tile);
-
-  const std::uint32_t rows_left = threadIdx.x < size ? size - threadIdx.x : 0;
-  const auto exists = [rows_left](unsigned i) { return i * tile_threads < rows_left; };
-
-  const std::uint16_t* const places = tiles.places_of(tile) + threadIdx.x;
-  Array<std::uint32_t, rows> own;
-#pragma unroll
-  for (unsigned i = 0; i < rows; ++i) own[i] = exists(i) ? __ldcs(places + i * tile_threads) : 0U;
-#pragma unroll 16
-  for (std::uint32_t i = threadIdx.x; i < size; i += tile_threads) {
-    results[i] = narrow(__ldcs(tiles.slots.at<Slot>(first + i)));
-  }
-  __syncthreads();
-#pragma unroll
-  for (std::uint32_t& place : own) place = results[place];
-  __syncthreads();
-#pragma unroll
-  for (unsigned i = 0; i < rows; ++i) {
-    if (exists(i)) results[i * tile_threads + threadIdx.x] = own[i];
-  }
-  __syncthreads();
 
   // Each warp writes consecutive rows.
   const std::uint32_t rows_per_thread = narrow(divide_up(size, tile_threads));
@@ -251,9 +238,7 @@ __global__ void __launch_bounds__(tile_threads, 1)
 template <class Writer>
 void restore_and_write(const Queue& queue, const Tiles& tiles, const LookBack& look_back, const Writer& writer) {
   const Grid grid{tiles.count, tile_threads, tiles.tile_rows * sizeof(std::uint32_t)};
-  const auto kernel = tiles.slots.are_wide ? restore_and_write_kernel<std::uint64_t, Writer>
-                                           : restore_and_write_kernel<std::uint32_t, Writer>;
-  launch(queue, kernel, grid, tiles, look_back, writer);
+  launch(queue, restore_and_write_kernel<Writer>, grid, tiles, look_back, writer);
 }
 
 }  // namespace joinery::detail::gpu
