@@ -37,16 +37,16 @@ struct BucketTotals {
   }
 };
 
-enum class Phase : std::uint8_t { count, scatter };
+enum class CursorPass : std::uint8_t { count, scatter };
 
 // Advances each row's cursor, which lies one place to the right of its bucket's offset. To count, the cursors start
 // from 0. To scatter, they start from their buckets' first positions, and so end as the next buckets' offsets.
 template <class Rows>
-__device__ void advance_cursors(const Csr& table, const Rows& rows, Phase phase, BuildStatus* status) {
+__device__ void advance_cursors(const Csr& table, const Rows& rows, CursorPass pass, BuildStatus* status) {
   __shared__ BucketTotals totals;
   const auto advance = [&](std::uint32_t bucket, std::uint32_t by) {
     const std::uint32_t before = atomicAdd(table.offsets + bucket + 1, by);
-    if (phase == Phase::count && before + by > crowded_bucket_rows) status->is_crowded = 1;
+    if (pass == CursorPass::count && before + by > crowded_bucket_rows) status->is_crowded = 1;
     return before;
   };
 
@@ -54,12 +54,12 @@ __device__ void advance_cursors(const Csr& table, const Rows& rows, Phase phase,
   __syncthreads();
   rows.for_each_code([&](std::uint32_t code) {
     const std::uint32_t bucket = table.layout.bucket_of(code);
-    if (!totals.add_row(bucket) && phase == Phase::count) advance(bucket, 1);
+    if (!totals.add_row(bucket) && pass == CursorPass::count) advance(bucket, 1);
   });
   for (std::uint32_t i = threadIdx.x; i < BucketTotals::size; i += Rows::threads) {
     if (totals.buckets[i] != no_row) totals.rows[i] = advance(totals.buckets[i], totals.rows[i]);
   }
-  if (phase == Phase::count) return;
+  if (pass == CursorPass::count) return;
 
   // Each total is now the first position that this block has reserved in its bucket.
   __syncthreads();
@@ -74,17 +74,17 @@ __device__ void advance_cursors(const Csr& table, const Rows& rows, Phase phase,
 
 template <class Words>
 __global__ void __launch_bounds__(block_threads)
-    advance_column_kernel(const Csr table, const RowsOfColumn<Words> rows, Phase phase, BuildStatus* status) {
-  gpu::advance_cursors(table, rows, phase, status);
+    advance_column_kernel(const Csr table, const RowsOfColumn<Words> rows, CursorPass pass, BuildStatus* status) {
+  gpu::advance_cursors(table, rows, pass, status);
 }
 
 template <class Rows = RowsOfPart>
 __global__ void __launch_bounds__(part_threads, 1)
-    advance_crowded_parts_kernel(const Csr table, const Tiles tiles, const PartSharing sharing, Phase phase,
+    advance_crowded_parts_kernel(const Csr table, const Tiles tiles, const PartSharing sharing, CursorPass pass,
                                  BuildStatus* status) {
   const PartShare share = sharing.of_this_block(tiles);
   if (share.shares == 0 || tiles.parts.has_room_for(tiles.rows_in_part(share.part))) return;
-  gpu::advance_cursors(table, Rows{tiles, share}, phase, status);
+  gpu::advance_cursors(table, Rows{tiles, share}, pass, status);
 }
 
 template <unsigned threads = part_threads>

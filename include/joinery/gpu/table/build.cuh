@@ -188,7 +188,7 @@ class TableBuild {
 
     if (storage_.method == BuildMethod::atomics) {
       queue_.fill(csr_.offsets, storage_.offsets.size(), 0);
-      advance_cursors_of_column(Phase::count);
+      advance_cursors_of_column(CursorPass::count);
       return maps_by_range && csr_.layout.codes_per_bucket() > 1 && status_->read().is_crowded != 0;
     }
     if (storage_.method != BuildMethod::tiles) return false;
@@ -228,7 +228,7 @@ class TableBuild {
 
   void scatter_with_atomics() {
     auto huge_buckets = allocate_huge_buckets();
-    advance_cursors_of_column(Phase::scatter);
+    advance_cursors_of_column(CursorPass::scatter);
     const Parts whole_table{1, csr_.used_buckets(), csr_.used_buckets(), 0, {}};
     gpu::order_buckets(queue_, csr_, words_, {whole_table}, huge_buckets, status());
   }
@@ -242,19 +242,20 @@ class TableBuild {
     if (may_have_crowded_parts_) {
       const PartSharing sharing(tiles, divide_up(tiles.rows, tiles.parts.count));
       const Grid for_each_share{sharing.blocks(tiles), part_threads};
-      launch(queue_, advance_crowded_parts_kernel<>, for_each_share, csr_, tiles, sharing, Phase::count, status());
+      launch(queue_, advance_crowded_parts_kernel<>, for_each_share, csr_, tiles, sharing, CursorPass::count, status());
       launch(queue_, scan_crowded_parts_kernel<>, {tiles.parts.count, part_threads}, csr_, tiles);
-      launch(queue_, advance_crowded_parts_kernel<>, for_each_share, csr_, tiles, sharing, Phase::scatter, status());
+      launch(queue_, advance_crowded_parts_kernel<>, for_each_share, csr_, tiles, sharing, CursorPass::scatter,
+             status());
       gpu::order_buckets(queue_, csr_, words_, {tiles.parts, tiles.part_starts}, huge_buckets, status());
     }
     close_unused_buckets();
   }
 
-  void advance_cursors_of_column(Phase phase) {
+  void advance_cursors_of_column(CursorPass pass) {
     // Twice the buckets that a block adds up, so that a hot key is sure to be among them.
     constexpr std::uint32_t rows_per_block = 2 * BucketTotals::size;
     const Grid grid{divide_up(words_.size(), rows_per_block)};
-    launch(queue_, advance_column_kernel<Words>, grid, csr_, rows_of_column(rows_per_block), phase, status());
+    launch(queue_, advance_column_kernel<Words>, grid, csr_, rows_of_column(rows_per_block), pass, status());
   }
 
   void close_unused_buckets() {

@@ -1,6 +1,6 @@
 // The last step of the scatter: putting each bucket's entries in the order of their ranks.
 //
-//   a short bucket    One thread sorts it by insertion.
+//   a short bucket    One thread sorts it: by a network if it has up to four rows, and otherwise by insertion.
 //   a long bucket     It nearly always holds one hot key and a few other rows. Its block finds those, moves them to the
 //                     two ends, and sorts only them. If they are many, it sorts the whole bucket.
 //   a huge bucket     The same, but all blocks help to find the other rows.

@@ -20,7 +20,7 @@ class RubberbandView {
   // A build row that has the key, or no_row.
   [[nodiscard]] __device__ std::uint32_t find(const Key& key) const {
     if (table_.csr.may_collide) {
-      const Candidates found = candidates(key);
+      const KeyRun found = run_of(key);
       for (std::uint32_t at = found.run.begin; at != found.run.end; ++at) {
         if (found.all_match || table_.words.has_key(table_.csr.row_at(at), key)) return table_.csr.row_at(at);
       }
@@ -35,7 +35,7 @@ class RubberbandView {
 
   // The build rows that have the key, counted without visiting them unless another key has the same hash.
   [[nodiscard]] __device__ std::uint32_t count(const Key& key) const {
-    if (const Candidates found = candidates(key); found.all_match) return found.run.size();
+    if (const KeyRun found = run_of(key); found.all_match) return found.run.size();
     std::uint32_t rows = 0;
     for_each_match(key, [&rows](std::uint32_t /*row*/) { ++rows; });
     return rows;
@@ -44,7 +44,7 @@ class RubberbandView {
   // Calls visit(build_row) for each row that has the key, all in the calling thread.
   template <class Visit>
   __device__ void for_each_match(const Key& key, Visit&& visit) const {
-    const Candidates found = candidates(key);
+    const KeyRun found = run_of(key);
     for (std::uint32_t at = found.run.begin; at != found.run.end; ++at) {
       const std::uint32_t row = table_.csr.row_at(at);
       if (found.all_match || table_.words.has_key(row, key)) visit(row);
@@ -76,7 +76,7 @@ class RubberbandView {
   }
 
  private:
-  struct Candidates {
+  struct KeyRun {
     detail::gpu::Run run;
     bool all_match;
   };
@@ -90,7 +90,7 @@ class RubberbandView {
     return table_.csr.ranking.rank_of(word.word);
   }
 
-  [[nodiscard]] __device__ Candidates candidates(const Key& key) const {
+  [[nodiscard]] __device__ KeyRun run_of(const Key& key) const {
     const detail::gpu::OptionalWord word = covered_word(key);
     const detail::gpu::Run run = word.is_present ? detail::gpu::find_run(table_, rank_of(word)) : detail::gpu::Run{};
     if (detail::gpu::has_several_keys(table_.csr, table_.words, run)) return {run, false};
