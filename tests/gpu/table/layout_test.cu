@@ -48,7 +48,7 @@ struct PlannedJoin {
   internal::PiecePlan tiled_piece(Row rows) const {
     static Row column[2];
     const internal::Parts parts = plan_parts(table, internal::SharedRanks::of(table).part_bytes(), h100);
-    return internal::PiecePlanner({.has_wide_slots = has_wide_keys}, scratch_bytes())
+    return internal::PiecePlanner({.uses_whole_slots = has_wide_keys}, scratch_bytes())
         .tiled(rows, {parts, h100}, {column, column, nullptr, std::uint64_t{rows} + 1});
   }
 

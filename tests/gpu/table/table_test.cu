@@ -46,6 +46,18 @@ TEST_CASE("empty sides give no pairs", "[gpu][table]") {
   CHECK(Table(keys.view(), Buckets(), stream).probe(keys.view().first(0)).done());
 }
 
+TEST_CASE("a table without entries can be probed after its K has changed", "[gpu][table][kernels]") {
+  const Stream stream;
+  const auto keys = upload(distinct_keys<Key>(100));
+  const auto all_null = upload_validity(100, [](std::size_t /*row*/) { return true; });
+  const KeyColumn build(keys.view().first(GENERATE(0U, 100U)), all_null.data());
+
+  Table table(build, GENERATE(Buckets::per_row(0.5), Buckets::exactly(200)), stream);
+  CHECK(table.count_matches(keys.view(), stream) == 0);
+  table.shrink(Buckets::exactly(8));
+  CHECK(table.count_matches(keys.view(), stream) == 0);
+}
+
 TEST_CASE("a cursor takes buffers of any size", "[gpu][table]") {
   const Stream stream;
   const Sides<Key> sides{GENERATE(distinct_keys<Key>(60), drawn_keys<Key>(60, 8)), drawn_keys<Key>(300, 90, 2)};

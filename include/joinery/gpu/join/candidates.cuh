@@ -156,7 +156,7 @@ struct ChunkRuns {
                             ThreadCandidates<count>& own) const {
     Array<std::uint32_t, count> positions;
     const auto locate = [&](unsigned i, std::uint32_t run) {
-      positions[i] = (shifts[run] + first + i * warp_threads + lane_index()) | (own.exists(i) ? 0 : no_row);
+      positions[i] = row_or_none(own.exists(i), shifts[run] + first + i * warp_threads + lane_index());
       own.probe_rows[i] = probe_rows[run];
     };
     if (ends[first_run] >= first + count * warp_threads) {
@@ -173,7 +173,7 @@ struct ChunkRuns {
 #pragma unroll
     for (unsigned i = 0; i < count; ++i) {
       const bool has_row = positions[i] != no_row;
-      own.build_rows[i] = table.row_at(has_row ? positions[i] : 0) | (has_row ? 0 : no_row);
+      own.build_rows[i] = row_or_none(has_row, table.row_at(has_row ? positions[i] : 0));
     }
   }
 };

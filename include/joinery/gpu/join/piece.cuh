@@ -29,10 +29,10 @@ struct OutputAsScratch {
 
   OutputAsScratch() = default;
 
-  OutputAsScratch(const Output& output, bool has_wide_slots) {
-    if (output.probe_rows == nullptr || (has_wide_slots && output.build_rows == nullptr)) return;
-    slots = {output.probe_rows, has_wide_slots ? output.build_rows : nullptr};
-    places = has_wide_slots ? nullptr : reinterpret_cast<std::uint16_t*>(output.build_rows);
+  OutputAsScratch(const Output& output, bool uses_whole_slots) {
+    if (output.probe_rows == nullptr || (uses_whole_slots && output.build_rows == nullptr)) return;
+    slots = {output.probe_rows, uses_whole_slots ? output.build_rows : nullptr};
+    places = uses_whole_slots ? nullptr : reinterpret_cast<std::uint16_t*>(output.build_rows);
     most_rows = output.capacity;
   }
 };
@@ -65,7 +65,7 @@ class PiecePlanner {
 
     const std::uint64_t in_scratch = rows_with(needs_.slot_bytes() + sizeof(std::uint16_t));
     const OutputAsScratch staged =
-        needs_.keeps_results() ? OutputAsScratch() : OutputAsScratch(output, needs_.has_wide_slots);
+        needs_.keeps_results() ? OutputAsScratch() : OutputAsScratch(output, needs_.uses_whole_slots);
     const std::uint64_t beside_output = rows_with(staged.places != nullptr ? 0 : sizeof(std::uint16_t));
     const std::uint64_t in_output = std::min<std::uint64_t>(even_share(rows_left, beside_output), staged.most_rows);
     if (in_output >= std::min<std::uint64_t>(in_scratch, rows_left)) return {narrow(in_output), tiles, staged};
@@ -91,10 +91,10 @@ class Piece {
   Piece(const Queue& queue, const ProbeNeeds& needs, std::uint32_t first, const PiecePlan& plan)
       : rows{first, plan.rows}, slots(plan.in_output.slots) {
     const auto size_if = [](bool is_needed, std::size_t size) { return is_needed ? size : 0; };
-    if (slots.first == nullptr && (needs.writes_ranks || needs.keeps_results() || plan.tiles)) {
-      first_words_ = queue.allocate<std::uint32_t>(plan.rows);
-      second_words_ = queue.allocate<std::uint32_t>(size_if(needs.has_wide_slots, plan.rows));
-      slots = {first_words_.data(), second_words_.data()};
+    if (slots.front == nullptr && (needs.writes_ranks || needs.keeps_results() || plan.tiles)) {
+      slot_fronts_ = queue.allocate<std::uint32_t>(plan.rows);
+      slot_backs_ = queue.allocate<std::uint32_t>(size_if(needs.uses_whole_slots, plan.rows));
+      slots = {slot_fronts_.data(), slot_backs_.data()};
     }
     if (plan.tiles) make_tiles(queue, *plan.tiles, plan.in_output.places);
     const std::size_t warps = bitmap_words(plan.rows);
@@ -110,7 +110,7 @@ class Piece {
   [[nodiscard]] ProbeRowIds ids() const { return {rows.first, row_ids.data()}; }
 
   // Where each row's match is, once all its candidates have been seen.
-  [[nodiscard]] const std::uint32_t* final_matches() const { return matches.empty() ? slots.first : matches.data(); }
+  [[nodiscard]] const std::uint32_t* final_matches() const { return matches.empty() ? slots.front : matches.data(); }
 
   RowChoice rows;
   Slots slots;
@@ -133,8 +133,8 @@ class Piece {
     }
   }
 
-  DeviceBuffer<std::uint32_t> first_words_;
-  DeviceBuffer<std::uint32_t> second_words_;
+  DeviceBuffer<std::uint32_t> slot_fronts_;
+  DeviceBuffer<std::uint32_t> slot_backs_;
   DeviceBuffer<std::uint16_t> places_;
 };
 

@@ -78,7 +78,7 @@ struct CheckResult {
 
   __device__ void operator()(std::uint32_t row) const {
     if (check.are_runs) return check_run(row, load_run(check.results, row));
-    std::uint32_t& build_row = check.results.first[row];
+    std::uint32_t& build_row = check.results.front[row];
     if (build_row != no_row && !test(row, build_row)) build_row = no_row;
   }
 

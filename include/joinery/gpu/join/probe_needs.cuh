@@ -15,13 +15,13 @@ struct UnknownRowFinder {
 };
 
 struct ProbeNeeds {
-  bool has_runs = false;  // A search gives a run of candidates, and not one row.
-  PairChecks result_checks{};
-  PairChecks candidate_checks{};
+  bool has_runs = false;          // A search gives a run of candidates, and not one row.
+  PairChecks result_checks{};     // Made once for each probe row, on its row or on the first of its run.
+  PairChecks candidate_checks{};  // Made for each row of a run.
 
-  bool has_wide_slots = false;  // With both their words.
-  bool writes_ranks = false;    // The column is not an array of integers.
-  bool has_matches = false;     // Apart from the runs.
+  bool uses_whole_slots = false;  // Their backs as well as their fronts.
+  bool writes_ranks = false;      // The column is not an array of integers.
+  bool has_matches = false;       // An array for each row's match, since the slots hold runs.
   bool has_row_ids = false;
   bool has_unknown_rows = false;
   bool searches_nulls = false;
@@ -33,7 +33,7 @@ struct ProbeNeeds {
     return {.has_runs = has_runs,
             .result_checks = {.keys = table.words_are_hashes, .residual = column.has_residual() && !has_runs},
             .candidate_checks = candidate_checks,
-            .has_wide_slots = has_runs || !table.ranking.has_32_bits(),
+            .uses_whole_slots = has_runs || !table.ranking.has_32_bits(),
             .writes_ranks = !column.as_array(),
             .has_matches = candidate_checks.any() && rules.tracks_probe_rows(),
             .has_row_ids = column.selects_rows(),
@@ -47,7 +47,7 @@ struct ProbeNeeds {
   // If so, counting the candidates gives the number of pairs.
   [[nodiscard]] bool all_candidates_match() const { return has_runs && !candidate_checks.any(); }
 
-  [[nodiscard]] unsigned slot_bytes() const { return has_wide_slots ? 8 : 4; }
+  [[nodiscard]] unsigned slot_bytes() const { return uses_whole_slots ? 8 : 4; }
 
   // Without the slots, and what tiles need.
   [[nodiscard]] double other_bytes_per_row() const {

@@ -202,7 +202,7 @@ class ProbePass final : public RowSource {
     } else if (needs_.has_runs) {
       search_->find_runs(schedule_.shortcuts(), source_, piece_.slots);
     } else {
-      search_->find_rows(schedule_.shortcuts(), source_, {0, piece_.rows.size}, {piece_.slots.first, {}});
+      search_->find_rows(schedule_.shortcuts(), source_, {0, piece_.rows.size}, {piece_.slots.front, {}});
     }
     if (!needs_.result_checks.any()) return;
     const bool needs_one_candidate = table_.may_collide && !column_->has_residual() && !rules_.emits_pairs();

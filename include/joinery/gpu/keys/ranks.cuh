@@ -48,15 +48,17 @@ struct Ranking {
 __device__ inline std::uint64_t whole_rank(std::uint32_t code) { return from_halves(0, code); }
 __device__ inline std::uint64_t whole_rank(std::uint64_t rank) { return rank; }
 
-// Scratch for each row of a column: its slot, which is a word in each of two arrays. The second array is null where
+// Scratch for each row of a column: its slot, whose two halves lie in two arrays. The second array is null where
 // nothing needs it.
 //
-//             a probe row's rank    a build row    a match                 a run
-//   first     the code              its code       a build row, or no_row  its begin, or no_row if it is empty
-//   second    the low half          its number                             its end
+//           a probe row's rank   a build row   a match        a run
+//   front   the code             its code      a build row    its begin
+//   back    the low half         its number                   its end
+//
+// A front of no_row means no match, or an empty run. The back is then undefined.
 struct Slots {
-  std::uint32_t* first = nullptr;
-  std::uint32_t* second = nullptr;
+  std::uint32_t* front = nullptr;
+  std::uint32_t* back = nullptr;
 };
 
 // The ranks of a thread's rows.
@@ -69,30 +71,30 @@ struct ThreadRanks {
 // Ranks for kernels that know no key type: from the caller's own array of integers, or else from slots to which
 // write_ranks() has written them.
 struct RankSource {
-  const void* words = nullptr;
-  bool are_wide = false;                      // The words have 64 bits.
-  const std::uint32_t* low_halves = nullptr;  // If the words are the codes of 64-bit ranks.
+  const void* values = nullptr;               // Words, or codes.
+  bool are_wide = false;                      // The values have 64 bits.
+  const std::uint32_t* low_halves = nullptr;  // If the values are the codes of 64-bit ranks.
   std::uint32_t size = 0;
   Validity validity;
   Ranking ranking;
 
   static RankSource of_array(const ArrayWords& array, std::uint32_t first, std::uint32_t size, Ranking ranking) {
     const bool are_wide = array.kind == WordKind::key64;
-    const void* const words = static_cast<const char*>(array.values) + std::size_t{first} * (are_wide ? 8 : 4);
+    const void* const values = static_cast<const char*>(array.values) + std::size_t{first} * (are_wide ? 8 : 4);
     // Distances wrap at the width of the array, so flipping the top bit of the lowest word flips that of every word.
     ranking.lowest ^= array.flipped_bit;
-    return {words, are_wide, nullptr, size, {array.validity.bits, array.validity.offset + first}, ranking};
+    return {values, are_wide, nullptr, size, {array.validity.bits, array.validity.offset + first}, ranking};
   }
 
   static RankSource of_slots(const Slots& slots, std::uint32_t size, const std::uint32_t* has_rank) {
     const Ranking as_they_are{Ranking::Mapping::range};
-    return {slots.first, false, slots.second, size, {reinterpret_cast<const std::uint8_t*>(has_rank), 0}, as_they_are};
+    return {slots.front, false, slots.back, size, {reinterpret_cast<const std::uint8_t*>(has_rank), 0}, as_they_are};
   }
 
   [[nodiscard]] __host__ __device__ bool has_64_bits() const { return low_halves != nullptr || !ranking.has_32_bits(); }
 
   // The rows from `first` that lie `stride` apart and before `end`. Each loop finishes for all of them before the
-  // next starts, and has no branch, so that their reads are in flight together.
+  // next starts, so that their reads are in flight together.
   template <class Rank, unsigned rows, unsigned stride>
   [[nodiscard]] __device__ ThreadRanks<Rank, rows> load(std::uint32_t first, std::uint32_t end) const {
     const ThreadRows<rows, stride> own_rows{first, end};
@@ -109,7 +111,7 @@ struct RankSource {
 
   // The codes of a block's rows, from `first` up to `end`. Ranks of 64 bits would not fit the registers, so each is
   // split at once: its code waits in `codes`, and its low half goes to `low_halves_to`, if that is given.
-  template <unsigned rows, unsigned threads>
+  template <unsigned rows, unsigned threads, unsigned in_flight>
   [[nodiscard]] __device__ ThreadRanks<std::uint32_t, rows> load_codes(std::uint32_t first, std::uint32_t end,
                                                                        std::uint32_t* codes,
                                                                        std::uint32_t* low_halves_to) const {
@@ -124,8 +126,8 @@ struct RankSource {
         codes[i] = code_of(rank);
         if (low_halves_to != nullptr) low_halves_to[i] = low_half(rank);
       };
-      const std::uint64_t* const block_words = static_cast<const std::uint64_t*>(words) + first;
-      gpu::for_each_read<threads, rows / 4>(
+      const std::uint64_t* const block_words = static_cast<const std::uint64_t*>(values) + first;
+      gpu::for_each_read<threads, in_flight>(
           end - first, [&](std::uint32_t i) { return __ldcs(block_words + i); }, split);
       own.has_rank = own_rows.existing();
 #pragma unroll
@@ -143,12 +145,15 @@ struct RankSource {
     std::uint32_t first;
     std::uint32_t end;
 
-    // A row that does not exist reads as any value. Reading the last row in its place takes a third of the
-    // instructions that a test does, but also an address in registers, for which a whole tile leaves no room.
+    // A row that does not exist reads as any value, which may even be changing. Reading the last row in its place is
+    // cheaper than a test, but takes registers for an address, and a thread of a tile has none to spare.
     template <class Word>
     __device__ Word read(const Word* array, unsigned i) const {
-      if constexpr (rows <= warp_threads) return __ldcs(array + lesser(first + i * stride, end - 1));
-      return i * stride < left() ? __ldcs(array + first + i * stride) : 0;
+      if constexpr (rows <= warp_threads) {
+        return __ldcs(array + lesser(first + i * stride, end - 1));
+      } else {
+        return i * stride < left() ? __ldcs(array + first + i * stride) : 0;
+      }
     }
 
     [[nodiscard]] __device__ std::uint32_t left() const { return end - lesser(first, end); }
@@ -170,9 +175,9 @@ struct RankSource {
       }
     };
     if (are_wide) {
-      load_from(static_cast<const std::uint64_t*>(words));
+      load_from(static_cast<const std::uint64_t*>(values));
     } else {
-      load_from(static_cast<const std::uint32_t*>(words));
+      load_from(static_cast<const std::uint32_t*>(values));
     }
     return own;
   }
@@ -190,18 +195,18 @@ struct RankSource {
   }
 
   template <class Rank, unsigned rows>
-  __device__ void distances_to_ranks(Array<Rank, rows>& values) const {
+  __device__ void distances_to_ranks(Array<Rank, rows>& ranks) const {
     if (ranking.mapping == Ranking::Mapping::hashed_range) {
 #pragma unroll
-      for (Rank& value : values) value = code_of(ranking.hash(narrow(value)));
+      for (Rank& rank : ranks) rank = code_of(ranking.hash(narrow(rank)));
     }
     if constexpr (sizeof(Rank) == 8) {
       if (ranking.mapping == Ranking::Mapping::hashed) {
 #pragma unroll
-        for (Rank& value : values) value = ranking.hash(value);
+        for (Rank& rank : ranks) rank = ranking.hash(rank);
       } else {
 #pragma unroll
-        for (Rank& value : values) value <<= 32;
+        for (Rank& rank : ranks) rank <<= 32;
       }
     }
   }
@@ -234,8 +239,8 @@ struct WriteRank {
     if (lane_index() == 0) has_rank[i / warp_threads] = ranked_lanes;
     if (i >= rows.size) return;
     const std::uint64_t rank = ranking.rank_of(own.word);
-    slots.first[i] = code_of(rank);
-    if (slots.second != nullptr) slots.second[i] = low_half(rank);
+    slots.front[i] = code_of(rank);
+    if (slots.back != nullptr) slots.back[i] = low_half(rank);
   }
 };
 
@@ -245,7 +250,7 @@ constexpr std::size_t bitmap_words(std::uint64_t bits) { return divide_up(bits, 
 template <class Words>
 RankSource write_ranks(const Queue& queue, const Words& words, const Ranking& ranking, RowChoice rows, Slots slots,
                        std::uint32_t* has_rank, ColumnFault* fault) {
-  if (ranking.has_32_bits()) slots.second = nullptr;
+  if (ranking.has_32_bits()) slots.back = nullptr;
   for_each(queue, round_up(rows.size, warp_threads), WriteRank<Words>{words, ranking, rows, slots, has_rank, fault});
   return RankSource::of_slots(slots, rows.size, has_rank);
 }

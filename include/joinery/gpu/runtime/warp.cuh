@@ -1,5 +1,5 @@
-// What the lanes of a warp do together, and the bits that a thread keeps about its rows. Every lane calls each
-// function.
+// What the lanes of a warp do together, and the bits that a thread keeps about its rows. A function that combines the
+// values of lanes must be called by all of them.
 #pragma once
 
 #include <cstdint>
@@ -66,7 +66,7 @@ __device__ inline unsigned warp_or(unsigned bits) {
 #endif
 }
 
-// Runs lie end to end, and none is empty. A warp walks over them 32 items at a time, and finds the run of each item.
+// Runs lie end to end. A warp walks over them 32 items at a time, and finds the run of each. Empty runs get no number.
 //
 //   items        | a a a | b | c c c c | d d        A bit marks the last item of each run, so the bits before
 //   last items     0 0 1   1   0 0 0 1   0 1        an item count the runs before its own.
@@ -77,7 +77,8 @@ class RunWalk {
   // The run of the next item.
   [[nodiscard]] __device__ std::uint32_t run() const { return run_; }
 
-  // The run of this lane's item, among the next 32. Between them, the lanes pass the end of each run that ends there.
+  // Takes the next 32 items, and returns the run of this lane's. Each lane names the end of some run. Every end within
+  // those items must be named at least once, and others are ignored.
   __device__ std::uint32_t next(std::uint32_t run_end) {
     const std::uint32_t last_item = run_end - 1 - item_;
     const unsigned last_items = warp_or(last_item < warp_threads ? 1U << last_item : 0);

@@ -96,7 +96,7 @@ class TableBuild {
 
   void scatter() {
     storage_.entries = queue_.allocate<std::uint32_t>(csr_.stored_rows);
-    csr_.entries = csr_.stored_rows != 0 ? storage_.entries.data() : csr_.offsets;
+    storage_.update_pointers();
     switch (storage_.method) {
       case BuildMethod::one_block:
         return scatter_in_one_block();
@@ -183,7 +183,7 @@ class TableBuild {
     storage_.offsets = {};
     status_.emplace(queue_, storage_.method == BuildMethod::one_block);
     storage_.offsets = queue_.allocate<std::uint32_t>(std::size_t{csr_.layout.buckets()} + 1);
-    csr_.offsets = storage_.offsets.data();
+    storage_.update_pointers();
     const bool maps_by_range = csr_.ranking.mapping == Ranking::Mapping::range;
 
     if (storage_.method == BuildMethod::atomics) {
@@ -212,7 +212,7 @@ class TableBuild {
     } else if constexpr (!std::same_as<Words, ArrayWords>) {
       auto has_rank = queue_.allocate<std::uint32_t>(bitmap_words(rows));
       tiles_->count(
-          gpu::write_ranks(queue_, words_, csr_.ranking, {0, rows}, {slots.first}, has_rank.data(), &status()->fault));
+          gpu::write_ranks(queue_, words_, csr_.ranking, {0, rows}, {slots.front}, has_rank.data(), &status()->fault));
     }
   }
 

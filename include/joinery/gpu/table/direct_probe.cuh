@@ -1,7 +1,8 @@
 // Probing the table where it lies: for tables within L2, for keys in order, and for selective probes.
 //
-// Each route has a kernel of its own. A thread first takes one look for each of its rows, array by array, so that all
-// its reads are in flight together. It then searches for the few rows that the look has left open.
+// Each route has a kernel of its own. A thread first takes one look for each of its rows: in the filter, in the index,
+// or at one entry of the bucket. A look has no branch, so all the thread's reads are in flight together. It settles
+// most rows. The others are still open, and get a full search.
 #pragma once
 
 #include <concepts>
@@ -46,7 +47,7 @@ class ThreadLookups {
     }
 #pragma unroll
     for (unsigned i = 0; i < rows; ++i) {
-      matches[i] = index.row_in(lines[i], codes[i]) | (is_open_[i] ? 0 : no_row);
+      matches[i] = row_or_none(is_open_[i], index.row_in(lines[i], codes[i]));
       is_open_.clear_if(i, (matches[i] == no_row) & !lines[i].is_full());
     }
     accept_matches(table_.entries_decide() || table_.csr.ranking.has_32_bits());

@@ -65,7 +65,7 @@ class Divisor {
   std::uint32_t shift_ = 0;
 };
 
-// Consecutive positions among the entries.
+// Consecutive positions: among the table's entries, or among a tile's slots.
 struct Run {
   std::uint32_t begin = 0;
   std::uint32_t end = 0;
@@ -73,16 +73,19 @@ struct Run {
   [[nodiscard]] __device__ std::uint32_t size() const { return end - begin; }
 };
 
-// A run in a row's slot.
+// The picture of Slots shows how they hold a run.
 __device__ inline Run load_run(const Slots& slots, std::uint32_t row) {
-  const Run run{slots.first[row], slots.second[row]};
+  const Run run{slots.front[row], slots.back[row]};
   return run.begin != no_row ? run : Run{};
 }
 
 __device__ inline void store_run(const Slots& slots, std::uint32_t row, Run run) {
-  slots.first[row] = run.size() != 0 ? run.begin : no_row;
-  slots.second[row] = run.end;
+  slots.front[row] = run.size() != 0 ? run.begin : no_row;
+  slots.back[row] = run.end;
 }
+
+// `is_row ? row : no_row`, in a form that the compiler does not turn into a branch around the work for `row`.
+__device__ inline std::uint32_t row_or_none(bool is_row, std::uint32_t row) { return row | (is_row ? 0 : no_row); }
 
 // Where a code belongs.
 struct Home {
@@ -151,11 +154,15 @@ struct Csr {
   Ranking ranking;
   Layout layout;
   std::uint32_t* offsets = nullptr;
-  std::uint32_t* entries = nullptr;  // The first can be read even if there are none, which saves kernels a branch.
-  std::uint32_t stored_rows = 0;     // An upper bound, if the build did not wait.
-  bool words_are_hashes = false;     // If so, a row with the right rank may still have another key.
-  bool may_repeat = true;            // Two rows may share a rank,
-  bool may_collide = true;           // and if words are hashes, two different keys.
+
+  // To save a branch, a lookup without a candidate reads the first entry and ignores it. So a table without entries
+  // points at its offsets.
+  std::uint32_t* entries = nullptr;
+
+  std::uint32_t stored_rows = 0;  // An upper bound, if the build did not wait.
+  bool words_are_hashes = false;  // If so, a row with the right rank may still have another key.
+  bool may_repeat = true;         // Two rows may share a rank,
+  bool may_collide = true;        // and if words are hashes, two different keys.
 
   [[nodiscard]] __host__ __device__ bool entries_decide() const {
     return ranking.has_32_bits() && layout.keeps_whole_remainder();

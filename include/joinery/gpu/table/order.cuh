@@ -5,7 +5,7 @@
 //                     two ends, and sorts only them. If they are many, it sorts the whole bucket.
 //   a huge bucket     The same, but all blocks help to find the other rows.
 //
-// Any sort compares the rows that end up side by side, so the comparisons also show whether keys repeat.
+// Each way compares the rows that end up side by side, which also shows whether keys repeat.
 #pragma once
 
 #include <cstdint>
@@ -64,11 +64,11 @@ class BucketSorter {
     std::uint64_t left_for_thread = 0;
     std::uint64_t left_for_block = 0;
     for (std::uint32_t bit = 0, index = threadIdx.x; index < buckets; ++bit, index += blockDim.x) {
-      if (!order_if_tiny(bucket_at(index))) left_for_thread |= std::uint64_t{1} << bit;
+      if (!order_by_network(bucket_at(index))) left_for_thread |= std::uint64_t{1} << bit;
     }
     for (; left_for_thread != 0; left_for_thread &= left_for_thread - 1) {
       const Run bucket = bucket_at(index_of_first(left_for_thread));
-      if (order_alone(bucket)) continue;
+      if (order_by_insertion(bucket)) continue;
       if (huge_buckets != nullptr && bucket.size() >= HugeBucket::fewest_rows) {
         HugeBucket& listed = huge_buckets[atomicAdd(&status_->huge_buckets, 1U)];
         listed.run = bucket;
@@ -142,7 +142,7 @@ class BucketSorter {
 
   // A sorting network for up to four entries, so that a warp's lanes stay together. False if the bucket is longer, or
   // if only the keys can order it.
-  __device__ bool order_if_tiny(Run bucket) {
+  __device__ bool order_by_network(Run bucket) {
     constexpr std::uint32_t most_rows = 4;
     if (bucket.size() < 2) return true;
     if (bucket.size() > most_rows) return false;
@@ -174,7 +174,7 @@ class BucketSorter {
   }
 
   // An insertion sort that gives up, and returns false, before it holds up its block.
-  __device__ bool order_alone(Run bucket) {
+  __device__ bool order_by_insertion(Run bucket) {
     constexpr std::uint32_t most_rows = 256;
     constexpr std::uint32_t most_moves = 4096;
     if (table_.layout.codes_per_bucket() == 1 && table_.ranking.has_32_bits()) {

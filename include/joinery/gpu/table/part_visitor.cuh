@@ -44,8 +44,8 @@ struct PartSharing {
   }
 };
 
-// Visits the slots of one share of a part. Its block has `part_threads` threads. A Slot of 32 bits is the first word,
-// and one of 64 has the second word below it.
+// Visits the slots of one share of a part. Its block has `part_threads` threads. A Slot of 32 bits is the front, and
+// one of 64 has the back below it.
 template <class Slot>
 class PartVisitor {
  public:
@@ -106,11 +106,11 @@ class PartVisitor {
   };
 
   [[nodiscard]] __device__ Slot load(std::uint32_t position) const {
-    const std::uint32_t first = __ldcg(tiles_.slots.first + position);
+    const std::uint32_t front = __ldcg(tiles_.slots.front + position);
     if constexpr (sizeof(Slot) == 4) {
-      return first;
+      return front;
     } else {
-      return from_halves(__ldcg(tiles_.slots.second + position), first);
+      return from_halves(__ldcg(tiles_.slots.back + position), front);
     }
   }
 

@@ -54,14 +54,14 @@ __device__ std::uint32_t partition_point_near_end(Run run, const IsBefore& is_be
 // without a branch keeps a warp's lanes together.
 template <class Table>
 __device__ std::uint32_t first_not_below(const Table& table, Run bucket, std::uint32_t entry) {
-  constexpr std::uint32_t short_bucket_rows = 4;
+  constexpr std::uint32_t read_at_once = 4;
   const auto is_below = [&](std::uint32_t at) { return table.entry_at(at) < entry; };
   std::uint32_t below = 0;
 #pragma unroll
-  for (std::uint32_t i = 0; i < short_bucket_rows; ++i) {
+  for (std::uint32_t i = 0; i < read_at_once; ++i) {
     below += (i < bucket.size() ? table.entry_at(bucket.begin + i) : no_row) < entry ? 1 : 0;
   }
-  if (below < short_bucket_rows) return bucket.begin + below;
+  if (below < read_at_once) return bucket.begin + below;
   return gpu::partition_point(bucket.begin + below, bucket.end, is_below);
 }
 

@@ -51,10 +51,16 @@ struct TableStorage {
     return offsets.memory_bytes() + entries.memory_bytes() + fault.memory_bytes();
   }
 
+  // After either array has been replaced.
+  void update_pointers() {
+    csr.offsets = offsets.data();
+    csr.entries = entries.empty() ? offsets.data() : entries.data();
+  }
+
   template <class Words>
   void change_layout(const Words& words, const Layout& layout) {
     offsets = gpu::rebucket(queue, GlobalTable<Words>{csr, words}, layout);
-    csr.offsets = offsets.data();
+    update_pointers();
     csr.layout = layout;
     ++generation;
   }

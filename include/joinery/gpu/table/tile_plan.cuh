@@ -10,11 +10,16 @@
 
 namespace joinery::detail::gpu {
 
-// On an H100, 512 threads that each hold 88 rows of a tile were fastest at 100M build rows, and level at 15M.
+// On an H100, a prototype's probe was fastest at 100M build rows with 512 threads of 88 rows, and level at 15M.
 inline constexpr unsigned tile_threads = 512;
 inline constexpr unsigned tile_rows_per_thread = 88;
 inline constexpr std::uint32_t most_rows_in_tile = tile_threads * tile_rows_per_thread;
 inline constexpr unsigned part_threads = 1024;
+
+// As many as fit the registers that these kernels have left. A block has its multiprocessor to itself, so no other
+// block hides the wait for memory.
+inline constexpr unsigned tile_reads_in_flight = tile_rows_per_thread / 4;
+inline constexpr unsigned part_reads_in_flight = 16;
 
 // Places in a tile or a part have 16 bits.
 inline constexpr std::uint32_t most_rows_in_part = 0xffff;

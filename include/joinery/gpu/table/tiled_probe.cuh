@@ -56,12 +56,12 @@ class SharedPart {
 
   // All threads call it, and then need a barrier.
   __device__ void load() const {
-    gpu::for_each_read<part_threads, 16>(
+    gpu::for_each_read<part_threads, part_reads_in_flight>(
         buckets_ + 1, [&](std::uint32_t i) { return __ldcs(csr.offsets + first_bucket_ + i); },
         [&](std::uint32_t i, std::uint32_t offset) {
           offsets_[i] = static_cast<std::uint16_t>(offset - positions_.begin);
         });
-    gpu::for_each_read<part_threads, 16>(
+    gpu::for_each_read<part_threads, part_reads_in_flight>(
         positions_.size(), [&](std::uint32_t i) { return __ldcs(csr.entries + positions_.begin + i); },
         [&](std::uint32_t i, std::uint32_t entry) { entries_[i] = entry; });
     if (!ranks_.has_codes && !ranks_.has_low_halves) return;
@@ -113,7 +113,7 @@ __device__ void search_share(const Table& table, std::uint32_t first_position, c
       const Run run = gpu::find_run(table, whole_rank(rank));
       store_run(tiles.slots, position, {first_position + run.begin, first_position + run.end});
     } else {
-      tiles.slots.first[position] = gpu::find_row(table, whole_rank(rank));
+      tiles.slots.front[position] = gpu::find_row(table, whole_rank(rank));
     }
   });
 }
@@ -168,7 +168,7 @@ __device__ inline void restore_tile(const Tiles& tiles, std::uint32_t tile, cons
 #pragma unroll
   for (unsigned i = 0; i < rows; ++i) own[i] = exists(i) ? __ldcs(places + i * tile_threads) : 0U;
   const std::uint32_t* const ordered = array + tile * tiles.tile_rows;
-  gpu::for_each_read<tile_threads, rows / 4>(
+  gpu::for_each_read<tile_threads, tile_reads_in_flight>(
       size, [&](std::uint32_t i) { return __ldcs(ordered + i); },
       [&](std::uint32_t i, std::uint32_t result) { results[i] = result; });
   __syncthreads();
@@ -194,8 +194,8 @@ __global__ void __launch_bounds__(threads, 1) restore_slots_kernel(const Tiles t
 // Leaves each row's result in its own slot.
 inline void restore_slots(const Queue& queue, const Tiles& tiles, Result result) {
   const Grid grid{tiles.count, tile_threads, tiles.tile_rows * sizeof(std::uint32_t)};
-  launch(queue, restore_slots_kernel<>, grid, tiles, tiles.slots.first);
-  if (result == Result::run) launch(queue, restore_slots_kernel<>, grid, tiles, tiles.slots.second);
+  launch(queue, restore_slots_kernel<>, grid, tiles, tiles.slots.front);
+  if (result == Result::run) launch(queue, restore_slots_kernel<>, grid, tiles, tiles.slots.back);
 }
 
 // Places tiles in the output in their own order. A tile gives at most a row for each of its own, and writes only once
@@ -221,7 +221,7 @@ template <class Writer>
 __global__ void __launch_bounds__(tile_threads, 1)
     restore_and_write_kernel(const Tiles tiles, const LookBack look_back, const Writer writer) {
   const std::uint32_t tile = look_back.take_turn();
-  gpu::restore_tile(tiles, tile, tiles.slots.first);
+  gpu::restore_tile(tiles, tile, tiles.slots.front);
   const std::uint32_t* const results = shared_memory<std::uint32_t>();
   const std::uint32_t first = tile * tiles.tile_rows;
   const std::uint32_t size = tiles.rows_in_tile(tile);

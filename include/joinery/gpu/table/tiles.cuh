@@ -44,21 +44,25 @@ struct Tiles {
   }
 };
 
-// Orders one tile by part. Each thread holds its rows in registers, and the block's shared memory takes one word of
-// every slot at a time. All threads call each step, once and in order.
+// Orders one tile by part. Each thread holds its rows in registers, and the block's shared memory takes first the
+// fronts of the slots and then their backs. All threads call each step, once and in order.
 class TileSorter {
  public:
-  // The source may be the tile's own slots.
-  __device__ TileSorter(const RankSource& source, const Tiles& tiles)
+  __device__ explicit TileSorter(const Tiles& tiles)
       : tiles_(tiles),
         first_(blockIdx.x * tiles.tile_rows),
         size_(tiles.rows_in_tile(blockIdx.x)),
         rows_left_(size_ - lesser(threadIdx.x, size_)),
-        words_(shared_memory<std::uint32_t>()),
-        cursors_(words_ + tiles.tile_rows),
-        low_halves_(!is_build() && source.has_64_bits() ? tiles.slots.second + first_ : nullptr),
-        codes_(source.load_codes<rows, tile_threads>(first_, first_ + size_, words_, low_halves_)) {}
+        halves_(shared_memory<std::uint32_t>()),
+        cursors_(halves_ + tiles.tile_rows) {}
 
+  // The source may be the tile's own slots.
+  __device__ void load(const RankSource& source) {
+    if (!is_build() && source.has_64_bits()) low_halves_ = tiles_.slots.back + first_;
+    codes_ = source.load_codes<rows, tile_threads, tile_reads_in_flight>(first_, first_ + size_, halves_, low_halves_);
+  }
+
+  // Rows that do not exist count as having no rank. That count is the last, so it moves no other.
   __device__ void count() const {
     for (std::uint32_t part = threadIdx.x; part <= tiles_.parts.count; part += tile_threads) cursors_[part] = 0;
     __syncthreads();
@@ -75,12 +79,12 @@ class TileSorter {
   }
 
   __device__ void scatter() const {
-    // The places start as the codes, so that each takes over its code's register.
+    // There are not enough registers for both places and codes. Starting from a copy lets the two share theirs.
     Array<std::uint32_t, rows> places;
 #pragma unroll
     for (unsigned i = 0; i < rows; ++i) places[i] = codes_.ranks[i];
     scatter_codes(places);
-    copy_out(tiles_.slots.first);
+    copy_out(tiles_.slots.front);
     if (is_build()) {
       scatter_to(places, [this](std::uint32_t offset) { return first_ + threadIdx.x + offset; });
     } else if (low_halves_ != nullptr) {
@@ -88,7 +92,7 @@ class TileSorter {
     } else {
       return;
     }
-    copy_out(tiles_.slots.second);
+    copy_out(tiles_.slots.back);
   }
 
  private:
@@ -102,7 +106,6 @@ class TileSorter {
     return cursors_ + (codes_.has_rank[i] ? part : tiles_.parts.count);
   }
 
-  // To a probe, a row without a rank reads as having no match.
   __device__ void scatter_codes(Array<std::uint32_t, rows>& places) const {
     // The compiler cannot know that this is 0, so it works each row's cursor out again. Otherwise it keeps them all
     // from the count, and spills 150 registers.
@@ -114,24 +117,24 @@ class TileSorter {
     for (unsigned i = 0; i < rows; ++i) {
       if (!exists(i)) break;
       places[i] = atomicAdd(cursor_of(i, codes_.ranks[i] + zero), 1U);
-      words_[places[i]] = codes_.has_rank[i] ? codes_.ranks[i] : no_row;
+      halves_[places[i]] = codes_.has_rank[i] ? codes_.ranks[i] : no_row;  // which a probe reads as no match
       if (!is_build()) __stcs(kept_places + i * tile_threads, static_cast<std::uint16_t>(places[i]));
     }
   }
 
-  template <class WordAt>
-  __device__ void scatter_to(const Array<std::uint32_t, rows>& places, const WordAt& word_at) const {
-    constexpr unsigned in_flight = rows / 4;
+  template <class BackAt>
+  __device__ void scatter_to(const Array<std::uint32_t, rows>& places, const BackAt& back_at) const {
+    constexpr unsigned in_flight = tile_reads_in_flight;
 #pragma unroll
     for (unsigned group = 0; group < rows; group += in_flight) {
-      Array<std::uint32_t, in_flight> words;
+      Array<std::uint32_t, in_flight> backs;
 #pragma unroll
-      for (unsigned i = 0; i < in_flight; ++i) words[i] = exists(group + i) ? word_at((group + i) * tile_threads) : 0;
-      // The first barrier lets the codes leave. The others keep the compiler from pairing each read with its write.
+      for (unsigned i = 0; i < in_flight; ++i) backs[i] = exists(group + i) ? back_at((group + i) * tile_threads) : 0;
+      // The first barrier waits until the fronts are copied out. All of them keep the reads ahead of the writes.
       __syncthreads();
 #pragma unroll
       for (unsigned i = 0; i < in_flight; ++i) {
-        if (exists(group + i)) words_[places[group + i]] = words[i];
+        if (exists(group + i)) halves_[places[group + i]] = backs[i];
       }
     }
   }
@@ -139,22 +142,23 @@ class TileSorter {
   __device__ void copy_out(std::uint32_t* array) const {
     __syncthreads();
 #pragma unroll 8
-    for (std::uint32_t i = threadIdx.x; i < size_; i += tile_threads) __stcs(array + first_ + i, words_[i]);
+    for (std::uint32_t i = threadIdx.x; i < size_; i += tile_threads) __stcs(array + first_ + i, halves_[i]);
   }
 
   const Tiles& tiles_;
   std::uint32_t first_;
   std::uint32_t size_;
   std::uint32_t rows_left_;  // From this thread's first.
-  std::uint32_t* words_;
+  std::uint32_t* halves_;
   std::uint32_t* cursors_;
-  std::uint32_t* low_halves_;  // In the column's order. Null unless a probe has ranks of 64 bits.
+  std::uint32_t* low_halves_ = nullptr;  // In the column's order. Null unless a probe has ranks of 64 bits.
   ThreadRanks<std::uint32_t, rows> codes_;
 };
 
 template <unsigned threads = tile_threads>
 __global__ void __launch_bounds__(threads, 1) order_tiles_kernel(const RankSource source, const Tiles tiles) {
-  const TileSorter sorter(source, tiles);
+  TileSorter sorter(tiles);
+  sorter.load(source);
   sorter.count();
   sorter.scan();
   sorter.scatter();
