@@ -25,9 +25,9 @@ class JoinCursor {
         state_(state.get()),
         keys_(detail::KeyTraits<Key, Hasher>::probe_source(*state->side().layout, keys)),
         residual_(std::move(residual)),
+        batch_(state->open_batches(), state->side().options->memory),
         probe_(0, keys_.size()) {
-    state_->begin_probe();
-    if (probe_.done()) end_probe();
+    if (probe_.done()) batch_.close();
   }
 
   bool done() const { return probe_.done(); }
@@ -57,14 +57,10 @@ class JoinCursor {
         step({state_->side(), keys_, residual});
       });
     } catch (...) {
-      end_probe();  // its batch is to be probed again
+      batch_.close();  // its batch is to be probed again
       throw;
     }
-    if (probe_.done()) end_probe();
-  }
-
-  void end_probe() {
-    if (!std::exchange(has_ended_, true)) state_->end_probe();
+    if (probe_.done()) batch_.close();
   }
 
   detail::KeptAlive owned_state_;
@@ -72,7 +68,7 @@ class JoinCursor {
   const detail::JoinState* state_;
   typename detail::KeyTraits<Key, Hasher>::template Source<Keys> keys_;
   Residual residual_;
-  bool has_ended_ = false;
+  detail::OpenBatch batch_;
   detail::Probe probe_;
 };
 
@@ -134,12 +130,12 @@ class JoinOperator {
   }
 
   // False for a kind that ends with build rows, while a cursor is not done or if one was dropped before it was.
-  bool can_finish() const { return state()->can_finish(); }
+  bool can_finish() const { return state()->open_batches() == nullptr || state_->open_batches()->can_finish(); }
 
   // The build rows that the kind ends with. It throws unless can_finish(). If there are such rows, probe() throws
   // afterwards.
   BuildRowCursor finish() const {
-    if (state()->side().marks != nullptr) state_->finish();
+    if (state()->open_batches() != nullptr) state_->open_batches()->finish();
     return BuildRowCursor(state_);
   }
 

@@ -130,6 +130,38 @@ TEST_CASE("finish() refuses to give build rows after a cursor was dropped early"
   if (kind != JoinKind::inner) CHECK_THROWS_WITH(join.finish(), ContainsSubstring("dropped early"));
 }
 
+TEST_CASE("a cursor and its copies count as one for finish(), whichever of them end") {
+  const Bits keys = sequence(6000);
+  const JoinOperator join(JoinKind::right, keys);
+  auto other = join.probe(keys);
+  auto cursor = join.probe(keys);
+  Rows five(5);
+  if (GENERATE(false, true)) cursor.next(five, five);
+  auto copy = cursor;
+  auto assigned = join.probe(std::span(keys).first(0));
+  assigned = copy;
+  auto moved = std::move(copy);
+  const auto never_drained = cursor;
+  for (auto* const each : {&moved, &cursor, &assigned}) {
+    drain(*each);
+    CHECK_FALSE(join.can_finish());
+  }
+  auto copy_of_done = cursor;
+  CHECK(copy_of_done.count() == 0);
+  CHECK_THROWS_WITH(join.finish(), ContainsSubstring("not done"));
+
+  SECTION("the other cursor ends") {
+    drain(other);
+    CHECK_FALSE(never_drained.done());
+    CHECK(join.finish().count() == 0);
+  }
+  SECTION("the other cursor is overwritten") {
+    other = cursor;
+    drain(other);
+    CHECK_THROWS_WITH(join.finish(), ContainsSubstring("dropped early"));
+  }
+}
+
 TEST_CASE("every kind gives its rows in the probe's order, also on several workers", "[threads]") {
   const Bits build = repeated_keys(9000, 6000);
   const Bits probe = probe_of(build, 40'000, 60);

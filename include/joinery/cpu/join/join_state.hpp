@@ -1,12 +1,11 @@
 // All that a join keeps of its build rows: the table, and what its kind needs beside it.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <stdexcept>
 
+#include <joinery/cpu/join/open_batches.hpp>
 #include <joinery/cpu/join/probe.hpp>
 #include <joinery/cpu/table/explain.hpp>
 #include <joinery/cpu/table/key_traits.hpp>
@@ -32,25 +31,8 @@ class JoinState {
     return text;
   }
 
-  // A kind that ends with build rows must have seen all its probes to their end first. These keep that order.
-  void begin_probe() const {
-    if (side_.marks == nullptr) return;
-    if (is_finished_) throw std::logic_error("joinery: probe() after finish(): the build rows have already been given");
-    ++unfinished_probes_;
-  }
-
-  void end_probe() const {
-    if (side_.marks != nullptr) --unfinished_probes_;
-  }
-
-  bool can_finish() const { return unfinished_probes_ <= 0; }
-
-  void finish() const {
-    if (!can_finish()) {
-      throw std::logic_error("joinery: finish() while a cursor is not done, or was dropped early: drain each first");
-    }
-    is_finished_ = true;
-  }
+  // Null for a kind that does not end with build rows.
+  OpenBatches* open_batches() const { return side_.marks != nullptr ? &open_batches_ : nullptr; }
 
  protected:
   JoinState(JoinKind kind, const Options& options)
@@ -76,8 +58,7 @@ class JoinState {
  private:
   BuildSide side_;
   BuildMarks marks_;
-  mutable std::atomic<std::ptrdiff_t> unfinished_probes_ = 0;  // below 0 if a cursor and its copy have both ended
-  mutable std::atomic<bool> is_finished_ = false;
+  mutable OpenBatches open_batches_;
 };
 
 template <class Key, class Hasher>
