@@ -56,7 +56,7 @@ class RuntimeFilter {
       return filter.hash(key);
     };
     detail::for_each_hashed_batch(column, hash, [&, blocks = mutable_blocks()](const detail::HashedRows& rows) {
-      places_of(rows).for_each(blocks, [&rows, blocks](std::size_t i, detail::FilterBits bits) JOINERY_INLINE {
+      bits_of(rows).for_each(blocks, [&rows, blocks](std::size_t i, detail::FilterBits bits) JOINERY_INLINE {
         blocks[bits.block] |= rows.nulls.contains(i) ? 0 : bits.mask;
       });
       include(summary);
@@ -86,9 +86,9 @@ class RuntimeFilter {
     const auto hash = [filter](const KeyOf<Keys>& key) { return filter.hash(key); };
     detail::for_each_hashed_batch(column, hash, [&](const detail::HashedRows& batch) {
       detail::BatchArray<std::uint32_t> has_bits;
-      places_of(batch).for_each(filter.blocks(),
-                                [&has_bits, blocks = filter.blocks()](std::size_t i, detail::FilterBits bits)
-                                    JOINERY_INLINE { has_bits[i] = bits.are_set_in(blocks) ? 1 : 0; });
+      bits_of(batch).for_each(filter.blocks(),
+                              [&has_bits, blocks = filter.blocks()](std::size_t i, detail::FilterBits bits)
+                                  JOINERY_INLINE { has_bits[i] = bits.are_set_in(blocks) ? 1 : 0; });
       batch.nulls.for_each([&has_bits](std::size_t i) { has_bits[i] = 0; });
       detail::BatchArray<std::uint32_t> positions;
       const std::size_t count = detail::select_rows(options_.instruction_set, has_bits.data(), batch.size, {1, true},
@@ -174,7 +174,7 @@ class RuntimeFilter {
     detail::store(words_.data(), summary);
   }
 
-  detail::FilterPlaces places_of(const detail::HashedRows& rows) const {
+  detail::BatchBits bits_of(const detail::HashedRows& rows) const {
     return {options_.instruction_set, rows, size_.blocks()};
   }
 

@@ -54,7 +54,7 @@ class Lookups {
   template <class Argument = Key>
   bool may_contain(const Argument& key) const {
     return with_word(key, false, [this](auto word, std::uint64_t hash, const auto& /*find*/) {
-      return layout_.mapping == Mapping::by_range ? search_range(layout_, word) != no_row
+      return layout_.kind == LayoutKind::by_range ? search_range(layout_, word) != no_row
                                                   : TagFilter(layout_).passes(hash);
     });
   }
@@ -63,9 +63,9 @@ class Lookups {
   template <class Argument = Key>
   void prefetch(const Argument& key) const {
     with_word(key, false, [this](auto word, std::uint64_t hash, const auto& /*find*/) {
-      if (layout_.mapping == Mapping::home_lines) {
+      if (layout_.kind == LayoutKind::home_lines) {
         detail::prefetch(layout_.lines() + bucket_of(hash, layout_.slots));
-      } else if (layout_.mapping == Mapping::compact) {
+      } else if (layout_.kind == LayoutKind::compact) {
         detail::prefetch(layout_.directory() + bucket_of(hash, layout_.slots));
       } else if (layout_.has(Part::directory)) {
         detail::prefetch(layout_.directory() + layout_.offset_of(word) / keys_per_range_slot);
@@ -104,7 +104,7 @@ class Lookups {
     constexpr bool is_a_spelling = std::same_as<Plain<Argument>, Plain<Key>>;
     static_assert(is_a_spelling || std::convertible_to<const Argument&, Key>,
                   "joinery: this is not a key of the table's type");
-    if (layout_.mapping == Mapping::empty) return if_absent;
+    if (layout_.kind == LayoutKind::empty) return if_absent;
     if constexpr (OtherNumbersThan<Argument, Key>) {
       Key key{};
       return detail::convert_exactly(argument, key) ? with_word(key, if_absent, use) : if_absent;
@@ -167,7 +167,7 @@ class Lookups {
     const std::uint64_t hash = hash_(hashed);
     return use(word, hash, [&]() JOINERY_INLINE {
       const auto accepts = [](std::uint32_t /*value*/) { return true; };
-      return layout_.mapping == Mapping::by_range ? search_range(layout_, word)
+      return layout_.kind == LayoutKind::by_range ? search_range(layout_, word)
                                                   : search_hashed(layout_, word, hash, accepts);
     });
   }

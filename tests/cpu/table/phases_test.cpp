@@ -37,12 +37,12 @@ TEST_CASE("count finds each partition's keys and runs, scan their places, and sc
   CHECK((counts.hot.keys()[0].word == 7 && counts.hot.keys()[0].rows == 30'000));
 
   build.advance_to(Phase::scanned);
-  const detail::Places& places = build.places();
+  const detail::PrefixSums& sums = build.sums();
   for (std::size_t i = 0; i < counts.partitions.size(); ++i) {
-    CHECK(places.starts[i + 1].key - places.starts[i].key == counts.partitions[i].all_keys());
-    CHECK(places.starts[i + 1].run_row - places.starts[i].run_row == counts.partitions[i].run_rows);
+    CHECK(sums.starts[i + 1].key - sums.starts[i].key == counts.partitions[i].all_keys());
+    CHECK(sums.starts[i + 1].run_row - sums.starts[i].run_row == counts.partitions[i].run_rows);
   }
-  CHECK((places.end().key == 60'001 && places.end().run == 501 && places.end().run_row == 31'000));
+  CHECK((sums.end().key == 60'001 && sums.end().run == 501 && sums.end().run_row == 31'000));
 
   build.advance_to(Phase::scattered);
   Oracle(keys, row_numbers(keys.size())).check(Table(build.finish(), options, hasher), thorough_probe(keys));

@@ -43,9 +43,9 @@ void for_each_hashed_batch(const Keys keys, const Hash hash, FunctionRef<void(co
 }
 
 // Where a batch's keys lie in a filter.
-class FilterPlaces {
+class BatchBits {
  public:
-  FilterPlaces(InstructionSet set, const HashedRows& rows, std::uint32_t block_count) : size_(rows.size) {
+  BatchBits(InstructionSet set, const HashedRows& rows, std::uint32_t block_count) : size_(rows.size) {
     run_kernel(set, [=, size = size_, hashes = rows.hashes.data(), blocks = blocks_.data(), low = low_masks_.data(),
                      high = high_masks_.data()](auto /*isa*/) JOINERY_INLINE {
       for_each_row(size, [=](std::size_t i) JOINERY_INLINE {

@@ -121,7 +121,7 @@ class Probe {
 
   [[gnu::noinline]] bool search_packed_columns(const ProbeContext& context) {
     const BuildSide& build = context.build;
-    if (build.nulls != nullptr || build.layout->mapping == Mapping::empty || !build.layout->has(Part::packing)) {
+    if (build.nulls != nullptr || build.layout->kind == LayoutKind::empty || !build.layout->has(Part::packing)) {
       return false;
     }
     const InstructionSet set = build.options->instruction_set;
@@ -142,7 +142,7 @@ class Probe {
       size_ = batch.size;
       if (build.nulls != nullptr) unmatchable_ = batch.unmatchable;
     }
-    if (build.layout->mapping == Mapping::empty) {
+    if (build.layout->kind == LayoutKind::empty) {
       fill_no_row(values_.data(), size_);
     } else {
       build.search(build.options->instruction_set, *build.layout, batch,
@@ -175,7 +175,7 @@ class Probe {
     if (!rules.writes_probe_rows()) return;
 
     // Most batches go straight to the caller's buffers.
-    if ((rules.emits_pairs() && build.layout->runs() != 0) || output.room() < round_up(size_, step_rows)) {
+    if ((rules.emits_pairs() && build.layout->runs() != 0) || output.room() < round_up(size_, simd_width)) {
       return list_rows(build);
     }
     std::uint32_t* const payloads = output.build_rows != nullptr ? output.build_rows + output.size : values_.data();

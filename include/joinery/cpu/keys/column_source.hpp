@@ -45,9 +45,9 @@ class ColumnSource final : public KeySource {
     if constexpr (std::same_as<Keys, RuntimeColumns>) {
       return Reader::append_dictionary(keys_, rows, entries, indices);
     } else if constexpr (std::same_as<Keys, ChunkedColumn<RuntimeColumns>>) {
-      const auto& chunk = keys_.chunk_of(rows.first);
-      return rows.first + rows.count <= chunk.end &&
-             Reader::append_dictionary(chunk.keys, {rows.first - chunk.begin(), rows.count}, entries, indices);
+      const auto& chunk = keys_.chunk_of(rows.base);
+      return rows.base + rows.count <= chunk.end &&
+             Reader::append_dictionary(chunk.keys, {rows.base - chunk.begin(), rows.count}, entries, indices);
     }
     return false;
   }
@@ -105,11 +105,10 @@ class ColumnSource final : public KeySource {
   static void append(const ChunkedColumn<Base>& keys, RowList rows, KeyBatch& batch) {
     while (rows.count != 0) {
       const Chunk<Base>& chunk = keys.chunk_of(rows[0]);
-      std::size_t count = rows.list == nullptr ? std::min(rows.count, chunk.end - rows.first) : 1;
+      std::size_t count = rows.list == nullptr ? std::min(rows.count, chunk.end - rows.base) : 1;
       while (count < rows.count && rows[count] - chunk.begin() < chunk.keys.size()) ++count;
-      const std::size_t first = rows.list == nullptr ? rows.first - chunk.begin() : rows.first + chunk.begin();
-      append(chunk.keys, {first, count, rows.list}, batch);
-      rows = rows.slice(count, rows.count - count);
+      append(chunk.keys, {rows.base - chunk.begin(), count, rows.list}, batch);
+      rows = rows.without_first(count);
     }
   }
 

@@ -11,21 +11,21 @@
 namespace joinery::detail {
 
 // Where a field lies in a normalised key.
-struct FieldPlace {
-  std::size_t offset;
+struct FieldOffset {
+  std::size_t value;
   std::size_t width;
-  std::size_t null_flag;  // the offset of a byte, if nulls are equal
+  std::size_t null_flag;  // a byte, if nulls are equal
 };
 
 // Wide binary values are kept as strings, so that a record's size has a bound.
 inline bool is_kept_as_string(const ValueType& type) { return type.has_any_length() || type.width > 32; }
 
-// Gives the places of a key's fields, one after another.
-class FieldPlaces {
+// Gives the offsets of a key's fields, one after another.
+class FieldOffsets {
  public:
-  explicit FieldPlaces(RecordShape shape) : fixed_end(shape.string_bytes()) {}
+  explicit FieldOffsets(RecordShape shape) : fixed_end(shape.string_bytes()) {}
 
-  FieldPlace next(const FieldType& field) {
+  FieldOffset next(const FieldType& field) {
     std::size_t& end = is_kept_as_string(field.type) ? strings_end : fixed_end;
     const std::size_t width = is_kept_as_string(field.type) ? string_field_bytes : field.type.width;
     const std::size_t offset = std::exchange(end, end + width);
@@ -43,7 +43,7 @@ class FieldPlaces {
   if (column.indexing == AnyColumn::Indexing::constant) {
     std::memset(room, 0, rows.count * sizeof *room);
   } else if (column.index_width == 4 && rows.list == nullptr && nulls.empty() && address_of(column.indices) % 4 == 0) {
-    indices = static_cast<const std::uint32_t*>(column.indices) + rows.first;
+    indices = static_cast<const std::uint32_t*>(column.indices) + rows.base;
   } else if (column.index_width <= 4) {
     std::memset(room, 0, rows.count * sizeof *room);
     copy_values({bytes_of(column.indices), column.index_width}, rows, column.index_width, {bytes_of(room), 4});
@@ -63,13 +63,13 @@ class FieldPlaces {
 // Reads some rows of one column into one field of their keys, which hold zeros there.
 class FieldReader {
  public:
-  FieldReader(const AnyColumn& column, RowList rows, const ValueType& type, FieldPlace place, StridedOutput keys)
+  FieldReader(const AnyColumn& column, RowList rows, const ValueType& type, FieldOffset offset, StridedOutput keys)
       : column_(column),
         values_(rows),
         type_(type),
-        place_(place),
+        offset_(offset),
         keys_(keys),
-        fields_{keys.first + place.offset, keys.stride} {}
+        fields_{keys.first + offset.value, keys.stride} {}
 
   // Adds the rows that can have no match, counted from `first`.
   void read(std::size_t first, RowSet& unmatchable) {
@@ -79,8 +79,8 @@ class FieldReader {
     unmatchable.insert_all(first, out_of_range_, count);
     if (!column_.nulls_equal) return unmatchable.insert_all(first, nulls_, count);
     nulls_.for_each([this](std::size_t i) {
-      std::memset(fields_[i], 0, place_.width);
-      keys_[i][place_.null_flag] = std::byte{1};
+      std::memset(fields_[i], 0, offset_.width);
+      keys_[i][offset_.null_flag] = std::byte{1};
     });
   }
 
@@ -131,7 +131,7 @@ class FieldReader {
   // The commonest mix of types, in a loop that vectorises.
   void widen_integers() const {
     const std::uint64_t sign_bit = column_.type.is_signed ? std::uint64_t{1} << 31 : 0;
-    const std::byte* const from = bytes_of(column_.values) + 4 * values_.first;
+    const std::byte* const from = bytes_of(column_.values) + 4 * values_.base;
     for_each_row(values_.count, [from, sign_bit, to = fields_.first](std::size_t i) {
       store(to + 8 * i, (load<std::uint32_t>(from + 4 * i) ^ sign_bit) - sign_bit);
     });
@@ -198,7 +198,7 @@ class FieldReader {
   const AnyColumn& column_;
   RowList values_;
   const ValueType& type_;
-  FieldPlace place_;
+  FieldOffset offset_;
   StridedOutput keys_;
   StridedOutput fields_;
   RowSet nulls_;

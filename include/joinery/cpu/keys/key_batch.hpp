@@ -94,13 +94,13 @@ class KeyBatch {
     std::byte* const start = storage_.data() + size * form.stride();
     size += rows;
     if (clears) std::memset(start, 0, rows * form.stride());
-    if (!form.has_records()) std::memset(start + rows * form.stride(), 0, step_rows * sizeof(std::uint64_t));
+    if (!form.has_records()) std::memset(start + rows * form.stride(), 0, simd_width * sizeof(std::uint64_t));
     return start;
   }
 
   // Appends keys that are normalised already. A whole batch that needs no padding is not copied.
   void append_normalised(const void* normalised_keys, std::size_t rows) {
-    if (rows == wanted_ && rows % step_rows == 0) {
+    if (rows == wanted_ && rows % simd_width == 0) {
       borrowed_ = static_cast<const std::byte*>(normalised_keys);
       size = rows;
     } else {
@@ -121,14 +121,14 @@ class KeyBatch {
   static constexpr std::size_t storage_bytes = batch_rows * 10;
 
   static std::size_t capacity_for(std::size_t stride) {
-    return stride * batch_rows <= storage_bytes ? batch_rows : storage_bytes / stride / step_rows * step_rows;
+    return stride * batch_rows <= storage_bytes ? batch_rows : storage_bytes / stride / simd_width * simd_width;
   }
 
   std::size_t wanted_;
   std::pmr::memory_resource* memory_;
   Arena arena_{memory_};
   const std::byte* borrowed_ = nullptr;
-  alignas(cache_line) std::array<std::byte, storage_bytes + step_rows * sizeof(std::uint64_t)> storage_;
+  alignas(cache_line) std::array<std::byte, storage_bytes + simd_width * sizeof(std::uint64_t)> storage_;
 };
 
 // Fills in the hashes of a batch of records, or of words whose hashes come from the user's hasher.

@@ -11,16 +11,16 @@
 
 namespace joinery::detail {
 
-// Some rows of a column. Without a list, they are `count` consecutive rows from `first`. With one, they are its entries
-// minus `first`, so that a chunk can use a list of positions in the whole column.
+// Some rows of a column: `base` plus each entry of the list, or without a list, plus 0, 1, 2 ... The sum may wrap
+// around, so that a chunk can use a list of positions in the whole column.
 struct RowList {
-  std::size_t first;
+  std::size_t base;
   std::size_t count;
   const std::uint32_t* list = nullptr;
 
-  std::size_t operator[](std::size_t i) const { return list != nullptr ? list[i] - first : first + i; }
-  RowList slice(std::size_t from, std::size_t size) const {
-    return list != nullptr ? RowList{first, size, list + from} : RowList{first + from, size};
+  std::size_t operator[](std::size_t i) const { return base + (list != nullptr ? list[i] : i); }
+  RowList without_first(std::size_t rows) const {
+    return list != nullptr ? RowList{base, count - rows, list + rows} : RowList{base + rows, count - rows};
   }
 };
 
@@ -44,10 +44,10 @@ inline std::byte* bytes_of(void* array) { return static_cast<std::byte*>(array);
   const auto copy = [=](std::size_t bytes) JOINERY_INLINE {
     if (rows.list == nullptr) {
       JOINERY_UNROLL
-      for (std::size_t i = 0; i < rows.count; ++i) std::memcpy(to[i], from[rows.first + i], bytes);
+      for (std::size_t i = 0; i < rows.count; ++i) std::memcpy(to[i], from[rows.base + i], bytes);
     } else {
       JOINERY_UNROLL
-      for (std::size_t i = 0; i < rows.count; ++i) std::memcpy(to[i], from[rows.list[i] - rows.first], bytes);
+      for (std::size_t i = 0; i < rows.count; ++i) std::memcpy(to[i], from[rows.base + rows.list[i]], bytes);
     }
   };
   if (width == 8) return copy(8);
@@ -61,17 +61,17 @@ inline std::byte* bytes_of(void* array) { return static_cast<std::byte*>(array);
   copy_each(width);
 }
 
-// Adds the places in `rows`, counted from `first`, whose rows are null.
+// Adds the indices in `rows`, counted from `first`, whose rows are null.
 [[gnu::noinline]] inline void find_nulls(Validity validity, RowList rows, std::size_t first, RowSet& nulls) {
   if (validity.bits == nullptr) return;
   for (std::size_t done = 0; done < rows.count; done += 64) {
     const std::size_t count = std::min<std::size_t>(64, rows.count - done);
     std::uint64_t valid = 0;
     if (rows.list == nullptr) {
-      valid = validity.valid_bits(rows.first + done, count);
+      valid = validity.valid_bits(rows.base + done, count);
     } else {
       for (std::size_t i = count; i-- > 0;) {
-        const std::size_t bit = validity.offset + rows.list[done + i] - rows.first;
+        const std::size_t bit = validity.offset + rows.base + rows.list[done + i];
         valid = 2 * valid + (validity.bits[bit / 8] >> bit % 8 & 1U);
       }
     }

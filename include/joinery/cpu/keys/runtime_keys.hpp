@@ -36,22 +36,22 @@ namespace joinery::detail {
 // The counterpart of TypedKeys for RowKey. The table hashes these keys itself, so it needs no hasher.
 struct RuntimeKeys {
   [[gnu::noinline]] static KeyForm form(std::span<const FieldType> types, HashSource hash_source) {
-    FieldPlaces places({});
+    FieldOffsets offsets({});
     bool has_flags = false;
     for (const FieldType& field : types) {
-      places.next(field);
+      offsets.next(field);
       has_flags = has_flags || field.nulls_equal;
     }
     if (has_flags) hash_source = HashSource::library;  // the engine's hash of a null may be anything
     KeyForm form{.field_count = types.size(), .hash_source = hash_source, .types = types, .copy_without = copy_without};
-    if (places.strings_end == 0 && places.fixed_end <= 8) {
-      form.word_bytes = places.fixed_end <= 4 ? 4 : 8;
+    if (offsets.strings_end == 0 && offsets.fixed_end <= 8) {
+      form.word_bytes = offsets.fixed_end <= 4 ? 4 : 8;
       form.hash_source = HashSource::library;
     } else {
-      form.record = {places.strings_end / string_field_bytes, ceil_div(places.fixed_end, 8)};
+      form.record = {offsets.strings_end / string_field_bytes, ceil_div(offsets.fixed_end, 8)};
     }
-    form.needs_zeros = has_flags || places.strings_end != 0 ||
-                       places.fixed_end != (form.has_records() ? form.record.key_bytes() : form.word_bytes);
+    form.needs_zeros = has_flags || offsets.strings_end != 0 ||
+                       offsets.fixed_end != (form.has_records() ? form.record.key_bytes() : form.word_bytes);
     return form;
   }
 
@@ -59,12 +59,12 @@ struct RuntimeKeys {
 
   static void copy_without(const KeyForm& form, const std::byte* key, NullPattern fields, std::byte* copy) {
     std::memcpy(copy, key, form.stride());
-    FieldPlaces places(form.record);
+    FieldOffsets offsets(form.record);
     for (std::size_t i = 0; i < form.types.size(); ++i) {
-      const FieldPlace place = places.next(form.types[i]);
+      const FieldOffset field = offsets.next(form.types[i]);
       if ((fields >> i & 1) == 0) continue;
-      std::memset(copy + place.offset, 0, place.width);
-      if (form.types[i].nulls_equal) copy[place.null_flag] = {};
+      std::memset(copy + field.value, 0, field.width);
+      if (form.types[i].nulls_equal) copy[field.null_flag] = {};
     }
   }
 
@@ -74,7 +74,7 @@ struct RuntimeKeys {
     const std::size_t first = batch.size;
     if (rows.list == nullptr && is_array_of_words(fields, form)) {
       find_nulls(fields[0].validity, rows, first, batch.unmatchable);
-      return batch.append_normalised(bytes_of(fields[0].values) + rows.first * form.word_bytes, rows.count);
+      return batch.append_normalised(bytes_of(fields[0].values) + rows.base * form.word_bytes, rows.count);
     }
     const StridedOutput keys{batch.append(rows.count, form.needs_zeros), form.stride()};
     if (form.encodes_as_version_1) {
@@ -83,9 +83,10 @@ struct RuntimeKeys {
         write_string(keys[i], encode_as_version_1(columns[rows[i]], batch.arena()));
       }
     }
-    FieldPlaces places(form.record);
+    FieldOffsets offsets(form.record);
     for (std::size_t i = 0; i < form.types.size(); ++i) {
-      FieldReader(fields[i], rows, form.types[i].type, places.next(form.types[i]), keys).read(first, batch.unmatchable);
+      FieldReader(fields[i], rows, form.types[i].type, offsets.next(form.types[i]), keys)
+          .read(first, batch.unmatchable);
     }
   }
 
@@ -149,10 +150,10 @@ struct RuntimeKeys {
     const KeyForm& form = batch.form;
     const StridedOutput key{batch.append(1, true), form.stride()};
     MissingFields missing{columns.null_pattern(row)};
-    FieldPlaces places(form.record);
+    FieldOffsets offsets(form.record);
     for (std::size_t i = 0; i < form.types.size(); ++i) {
       RowSet unmatchable;
-      FieldReader(columns.fields()[i], {row, 1}, form.types[i].type, places.next(form.types[i]), key)
+      FieldReader(columns.fields()[i], {row, 1}, form.types[i].type, offsets.next(form.types[i]), key)
           .read(0, unmatchable);
       missing.out_of_range |= NullPattern{!unmatchable.empty()} << i & ~missing.null;
     }

@@ -121,7 +121,7 @@ struct TypedKeys {
     using Spelling = typename Keys::key_type;
     if constexpr (is_instance<Keys, KeyColumn> && is_word && NarrowInteger<Spelling> && sizeof(Spelling) == stride) {
       // What lies under a null does no harm.
-      if (rows.list == nullptr) return batch.append_normalised(column.keys() + rows.first, rows.count);
+      if (rows.list == nullptr) return batch.append_normalised(column.keys() + rows.base, rows.count);
       copy_values({bytes_of(column.keys()), stride}, rows, stride, {batch.append(rows.count, false), stride});
     } else {
       const std::size_t first = batch.size;
@@ -132,7 +132,7 @@ struct TypedKeys {
         write(Policy::normalize(key), keys + i * stride);
       };
       if (rows.list == nullptr && batch.unmatchable.empty()) {
-        for (std::size_t i = 0; i < rows.count; ++i) write_row(i, rows.first + i);
+        for (std::size_t i = 0; i < rows.count; ++i) write_row(i, rows.base + i);
         return;
       }
       for (std::size_t i = 0; i < rows.count; ++i) {

@@ -24,15 +24,15 @@ inline constexpr std::size_t prefetch_distance = 64;
 // Prefetching costs more than it gains for an array of up to this size.
 inline constexpr std::size_t unprefetched_bytes = std::size_t{256} << 10;
 
-// How many rows a step trails the one that has found its addresses.
-constexpr std::size_t lag_for(bool prefetches) { return prefetches ? prefetch_distance : 2 * step_rows; }
+// How many rows a stage trails the one that has found its addresses.
+constexpr std::size_t lag_for(bool prefetches) { return prefetches ? prefetch_distance : 2 * simd_width; }
 
 // How many bytes ahead the keys are fetched. The hardware's own prefetcher falls behind while a search takes its lines.
 inline constexpr std::size_t stream_distance = 1024;
 
-// A value for each row of a batch, not initialised. Loops may run on to the end of their last step.
+// A value for each row of a batch, not initialised. Loops may run on to the end of their last vector.
 template <class T>
-using BatchArray = std::array<T, batch_rows + 2 * step_rows>;
+using BatchArray = std::array<T, batch_rows + 2 * simd_width>;
 
 // All ones or zero, to choose between two values where a branch could not be predicted.
 template <class T = std::uint32_t>
@@ -86,20 +86,20 @@ struct Condition {
 };
 
 // A bit for each of eight values that equals the given one.
-JOINERY_INLINE inline std::uint32_t compare_step(Portable /*set*/, const std::uint32_t* values, std::uint32_t value) {
+JOINERY_INLINE inline std::uint32_t compare_eight(Portable /*set*/, const std::uint32_t* values, std::uint32_t value) {
   std::uint32_t bits = 0;
   JOINERY_UNROLL
-  for (std::size_t i = 0; i < step_rows; ++i) bits |= (values[i] == value ? 1U : 0U) << i;
+  for (std::size_t i = 0; i < simd_width; ++i) bits |= (values[i] == value ? 1U : 0U) << i;
   return bits;
 }
 
 // Appends the numbers, from `first`, and the values of those of eight rows whose bits are set.
-JOINERY_INLINE inline std::size_t select_step(Portable /*set*/, const std::uint32_t* values, std::uint32_t bits,
-                                              std::uint32_t first, std::uint32_t* rows,
-                                              std::uint32_t* selected_values) {
+JOINERY_INLINE inline std::size_t select_eight(Portable /*set*/, const std::uint32_t* values, std::uint32_t bits,
+                                               std::uint32_t first, std::uint32_t* rows,
+                                               std::uint32_t* selected_values) {
   std::size_t selected = 0;
   JOINERY_UNROLL
-  for (std::uint32_t i = 0; i < step_rows; ++i) {
+  for (std::uint32_t i = 0; i < simd_width; ++i) {
     rows[selected] = first + i;
     selected_values[selected] = values[i];
     selected += bits >> i & 1;
@@ -117,12 +117,12 @@ inline constexpr auto set_bit_indices = [] {
   return table;
 }();
 
-JOINERY_AVX2 inline std::uint32_t compare_step(Avx2 /*set*/, const std::uint32_t* values, std::uint32_t value) {
+JOINERY_AVX2 inline std::uint32_t compare_eight(Avx2 /*set*/, const std::uint32_t* values, std::uint32_t value) {
   return avx2::mask_of(avx2::load(values) == value);
 }
 
-JOINERY_AVX2 inline std::size_t select_step(Avx2 /*set*/, const std::uint32_t* values, std::uint32_t bits,
-                                            std::uint32_t first, std::uint32_t* rows, std::uint32_t* selected_values) {
+JOINERY_AVX2 inline std::size_t select_eight(Avx2 /*set*/, const std::uint32_t* values, std::uint32_t bits,
+                                             std::uint32_t first, std::uint32_t* rows, std::uint32_t* selected_values) {
   using avx2::Lanes;
   const Lanes indices = (Lanes{} + set_bit_indices.data()[bits]) >> Lanes{0, 4, 8, 12, 16, 20, 24, 28} & 7;
   const Lanes selected = avx2::permute(avx2::load(values), indices);
@@ -133,7 +133,7 @@ JOINERY_AVX2 inline std::size_t select_step(Avx2 /*set*/, const std::uint32_t* v
 #endif
 
 // Lists the rows that meet the condition, in order and numbered from `first`, with their values. Returns how many.
-// It reads and writes whole steps. The selected values may replace the given ones.
+// It reads and writes whole vectors. The selected values may replace the given ones.
 [[gnu::noinline]] inline std::size_t select_rows(InstructionSet set, const std::uint32_t* values, std::size_t count,
                                                  Condition condition, std::uint32_t first, std::uint32_t* rows,
                                                  std::uint32_t* selected_values) {
@@ -142,80 +142,80 @@ JOINERY_AVX2 inline std::size_t select_step(Avx2 /*set*/, const std::uint32_t* v
     const auto select_block = [&](std::size_t block, std::size_t size) JOINERY_INLINE {
       std::uint64_t bits = 0;
       JOINERY_UNROLL
-      for (std::size_t i = 0; i < size; i += step_rows) {
-        bits |= std::uint64_t{compare_step(isa, values + block + i, condition.value)} << i;
+      for (std::size_t i = 0; i < size; i += simd_width) {
+        bits |= std::uint64_t{compare_eight(isa, values + block + i, condition.value)} << i;
       }
       bits = (condition.is_equal ? bits : ~bits) & low_bits(size);
       if (bits == 0) return;
       if (~bits == 0) {
         JOINERY_UNROLL
-        for (std::size_t i = 0; i < size; i += step_rows) {
-          select_step(isa, values + block + i, 0xff, static_cast<std::uint32_t>(first + block + i), rows + selected + i,
-                      selected_values + selected + i);
+        for (std::size_t i = 0; i < size; i += simd_width) {
+          select_eight(isa, values + block + i, 0xff, static_cast<std::uint32_t>(first + block + i),
+                       rows + selected + i, selected_values + selected + i);
         }
         selected += size;
         return;
       }
       JOINERY_UNROLL
-      for (std::size_t i = 0; i < size; i += step_rows) {
+      for (std::size_t i = 0; i < size; i += simd_width) {
         const auto number = static_cast<std::uint32_t>(first + block + i);
-        selected +=
-            select_step(isa, values + block + i, bits >> i & 0xff, number, rows + selected, selected_values + selected);
+        selected += select_eight(isa, values + block + i, bits >> i & 0xff, number, rows + selected,
+                                 selected_values + selected);
       }
     };
     std::size_t block = 0;
     for (; block + 64 <= count; block += 64) select_block(block, 64);
-    for (; block < count; block += step_rows) select_block(block, std::min(step_rows, count - block));
+    for (; block < count; block += simd_width) select_block(block, std::min(simd_width, count - block));
     return selected;
   });
 }
 
-// Calls use(i, place(i)) for i in [0, count), for steps that store to their place. Where speculative store bypass is
-// off, as in many clouds, each load waits for the addresses of the stores before it. Finding eight places before using
+// Calls use(i, target(i)) for i in [0, count), where use() stores to that target. Where speculative store bypass is
+// off, as in many clouds, each load waits for the addresses of the stores before it. Finding eight targets before using
 // any made such loops two to three times as fast.
-template <class Place, class Use>
-JOINERY_INLINE inline void for_each_place(std::size_t count, const Place place, const Use use) {
+template <class Target, class Use>
+JOINERY_INLINE inline void for_each_target(std::size_t count, const Target target, const Use use) {
   std::size_t first = 0;
-  for (; first + step_rows <= count; first += step_rows) {
-    std::array<decltype(place(0)), step_rows> places;
+  for (; first + simd_width <= count; first += simd_width) {
+    std::array<decltype(target(0)), simd_width> targets;
     JOINERY_UNROLL
-    for (std::size_t i = 0; i < step_rows; ++i) places[i] = place(first + i);
+    for (std::size_t i = 0; i < simd_width; ++i) targets[i] = target(first + i);
     JOINERY_UNROLL
-    for (std::size_t i = 0; i < step_rows; ++i) use(first + i, places[i]);
+    for (std::size_t i = 0; i < simd_width; ++i) use(first + i, targets[i]);
   }
-  for (; first < count; ++first) use(first, place(first));
+  for (; first < count; ++first) use(first, target(first));
 }
 
-// The same for places that an array holds.
+// The same for targets that an array holds.
 template <class Index, class Use>
 JOINERY_INLINE inline void for_each_index(const Index* indices, std::size_t count, const Use use) {
-  for_each_place(
+  for_each_target(
       count, [indices](std::size_t i) JOINERY_INLINE { return std::size_t{indices[i]}; }, use);
 }
 
-// Calls step(i) for the eight rows from `first`, unless they lie past `count`. A stage that trails another starts
+// Calls visit(i) for the eight rows from `first`, unless they lie past `count`. A stage that trails another starts
 // below 0, which wraps past any count.
-template <class Step>
-JOINERY_INLINE inline void for_step(std::size_t first, std::size_t count, const Step& step) {
+template <class Visit>
+JOINERY_INLINE inline void for_eight(std::size_t first, std::size_t count, const Visit& visit) {
   if (first >= count) return;
   JOINERY_UNROLL
-  for (std::size_t i = 0; i < step_rows; ++i) step(first + i);
+  for (std::size_t i = 0; i < simd_width; ++i) visit(first + i);
 }
 
 // At -O2, GCC vectorises only loops whose length it knows.
-inline constexpr std::size_t vector_rows = 32;
+inline constexpr std::size_t vectorised_rows = 32;
 
-// Calls step(i) for i in [0, count), in a shape that the compilers vectorise. The steps are independent.
-template <class Step>
-JOINERY_INLINE inline void for_each_row(std::size_t count, const Step step) {
+// Calls visit(i) for i in [0, count), in a shape that the compilers vectorise. The calls are independent.
+template <class Visit>
+JOINERY_INLINE inline void for_each_row(std::size_t count, const Visit visit) {
   std::size_t first = 0;
-  for (; first + vector_rows <= count; first += vector_rows) {
+  for (; first + vectorised_rows <= count; first += vectorised_rows) {
 #if !defined(__clang__) && !defined(__NVCC__)
 #pragma GCC ivdep
 #endif
-    for (std::size_t i = 0; i < vector_rows; ++i) step(first + i);
+    for (std::size_t i = 0; i < vectorised_rows; ++i) visit(first + i);
   }
-  for (; first < count; ++first) step(first);
+  for (; first < count; ++first) visit(first);
 }
 
 // The bitwise or of value(i) for i in [0, count), in the same shape.
@@ -223,8 +223,8 @@ template <class Value>
 JOINERY_INLINE inline auto or_of_rows(std::size_t count, const Value value) {
   decltype(value(0)) bits = 0;
   std::size_t first = 0;
-  for (; first + vector_rows <= count; first += vector_rows) {
-    for (std::size_t i = 0; i < vector_rows; ++i) bits |= value(first + i);
+  for (; first + vectorised_rows <= count; first += vectorised_rows) {
+    for (std::size_t i = 0; i < vectorised_rows; ++i) bits |= value(first + i);
   }
   for (; first < count; ++first) bits |= value(first);
   return bits;

@@ -1,6 +1,6 @@
 // Compiles a kernel once for each instruction set, and picks one at run time, so that nothing depends on -m flags.
 //
-// A kernel is one loop for every processor. Its steps on eight rows are overloaded for Portable and for Avx2. They
+// A kernel is one loop for every processor. Its functions on eight rows are overloaded for Portable and for Avx2. They
 // take and give arrays, because the convention for passing a vector depends on the flags.
 #pragma once
 
@@ -40,8 +40,8 @@ namespace detail {
 struct Portable {};
 struct Avx2 {};
 
-// The rows of one step. Arrays that kernels read or write have room up to a multiple of it.
-inline constexpr std::size_t step_rows = 8;
+// The rows of one vector. Arrays that kernels read or write have room up to a multiple of it.
+inline constexpr std::size_t simd_width = 8;
 
 // Kernels are passed by value, so that their stores cannot alias what they have captured.
 template <class Kernel>

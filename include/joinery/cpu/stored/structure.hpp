@@ -17,7 +17,7 @@ inline void check_types(const Layout& layout, bool is_runtime) {
   expect(layout.bytes(Part::types) == count * sizeof(FieldType) && count <= max_key_columns,
          "the list of types is malformed");
   const bool needs_types = is_runtime && layout.encodes_as_version_1 == 0;
-  expect(needs_types ? count != 0 || layout.mapping == Mapping::empty : count == 0,
+  expect(needs_types ? count != 0 || layout.kind == LayoutKind::empty : count == 0,
          "the list of types does not suit the key type");
   expect(layout.encodes_as_version_1 <= (is_runtime ? 1 : 0), "the encoding of the keys is unknown");
   for (const FieldType& field : layout.types()) {
@@ -41,22 +41,22 @@ class StructureCheck {
                                                           : source == HashSource::engine || form.user_equal == nullptr;
     expect(source >= first_source && source <= HashSource::library && is_possible,
            "the source of the hashes does not suit the key type");
-    expect(layout.mapping <= Mapping::by_range, "the mapping is unknown");
+    expect(layout.kind <= LayoutKind::by_range, "the mapping is unknown");
   }
 
   void run() {
-    if (layout_.mapping != Mapping::empty) {
+    if (layout_.kind != LayoutKind::empty) {
       check_runs();
       check_records();
     }
-    if (layout_.mapping == Mapping::by_range) {
+    if (layout_.kind == LayoutKind::by_range) {
       check_range();
-    } else if (layout_.mapping != Mapping::empty && form_.word_bytes == 8) {
+    } else if (layout_.kind != LayoutKind::empty && form_.word_bytes == 8) {
       check_slots<std::uint64_t>();
-    } else if (layout_.mapping != Mapping::empty) {
+    } else if (layout_.kind != LayoutKind::empty) {
       check_slots<std::uint32_t>();
     }
-    expect(keys_ == layout_.keys && rows_ == layout_.rows && (keys_ == 0) == (layout_.mapping == Mapping::empty),
+    expect(keys_ == layout_.keys && rows_ == layout_.rows && (keys_ == 0) == (layout_.kind == LayoutKind::empty),
            "the table holds other numbers of keys and rows than stated");
   }
 
@@ -120,18 +120,18 @@ class StructureCheck {
              "a key lies outside the range");
       expect(rank == layout_.keys, "the slots hold another number of keys than stated");
     }
-    const std::size_t places = layout_.value_count();
+    const std::size_t count = layout_.value_count();
     if (!layout_.has(Part::values)) {
       // The values count up, so the last one stands for all.
-      expect(places != 0 && layout_.runs() == 0 && layout_.first_value + places <= no_row,
+      expect(count != 0 && layout_.runs() == 0 && layout_.first_value + count <= no_row,
              "the values of the range are out of range");
-      count_key(low_half(layout_.first_value + places - 1));
-      keys_ = rows_ = places;
+      count_key(low_half(layout_.first_value + count - 1));
+      keys_ = rows_ = count;
       return;
     }
     const auto* const values = layout_.get<std::uint32_t>(Part::values);
-    expect(has_size(Part::values, places + 1, 4) && values[places] == no_row, "there is not one value for each place");
-    for (const std::uint32_t value : std::span(values, places)) {
+    expect(has_size(Part::values, count + 1, 4) && values[count] == no_row, "there is not one value for each place");
+    for (const std::uint32_t value : std::span(values, count)) {
       if (value != no_row) count_key(value);
     }
   }
@@ -140,7 +140,7 @@ class StructureCheck {
   void check_slots() {
     constexpr std::size_t tuples = Line::tuples(sizeof(Word));
     const std::size_t lines = layout_.bytes(Part::lines) / sizeof(Line);
-    const bool has_homes = layout_.mapping == Mapping::home_lines;
+    const bool has_homes = layout_.kind == LayoutKind::home_lines;
     expect(layout_.slots != 0 && has_size(Part::directory, std::size_t{layout_.slots} + 1, 8) && lines != 0 &&
                lines <= no_row && (!has_homes || lines == layout_.slots),
            "the number of slots does not suit the lines");
@@ -183,7 +183,7 @@ class StructureCheck {
            "a key lies in another slot than its hash gives");
     expect(tag_passes(entries[0], tag_of(hash)) && TagFilter(layout_).passes(hash),
            "a slot's tags lack one of its keys");
-    expect(layout_.mapping == Mapping::compact || place / tuples == slot ||
+    expect(layout_.kind == LayoutKind::compact || place / tuples == slot ||
                layout_.lines()[slot].value<Word>(tuples) == overflowed,
            "a key is not in its home line, which does not say so");
     // A build accepts crowding only where the user's equality leaves it no other hash.

@@ -44,13 +44,13 @@ class Build {
 
   // What the phases have found so far.
   const Counts& counts() const { return attempt_->counts; }
-  const Places& places() const { return attempt_->places; }
+  const PrefixSums& sums() const { return attempt_->sums; }
 
   [[gnu::noinline]] TableMemory finish() {
     advance_to(Phase::scattered);
     TableMemory table = std::move(attempt_->table);
     table.layout.hash_source = attempt_->input.form.hash_source;
-    if (table.layout.mapping != Mapping::empty) table.adopt(Part::packing, std::move(attempt_->packed.packing));
+    if (table.layout.kind != LayoutKind::empty) table.adopt(Part::packing, std::move(attempt_->packed.packing));
     attempt_.reset();
     table.layout.hash_seed = seed_;
     table.layout.retries = retries_;
@@ -73,7 +73,7 @@ class Build {
     PackedKeys packed;
     Input input;
     Counts counts;
-    Places places;
+    PrefixSums sums;
     TableMemory table;
     bool is_crowded = false;
   };
@@ -99,13 +99,13 @@ class Build {
 
   void scan(Attempt& attempt) const {
     if (attempt.counts.rows == 0) return;
-    Scanner(attempt.input, strategy_, attempt.counts, attempt.places, attempt.table).run();
-    attempt.is_crowded = attempt.places.is_crowded;
+    Scanner(attempt.input, strategy_, attempt.counts, attempt.sums, attempt.table).run();
+    attempt.is_crowded = attempt.sums.is_crowded;
   }
 
   void scatter(Attempt& attempt) const {
     if (attempt.counts.rows == 0) return;
-    Scatterer scatterer(attempt.input, attempt.counts, attempt.places, attempt.table);
+    Scatterer scatterer(attempt.input, attempt.counts, attempt.sums, attempt.table);
     scatterer.run();
     attempt.is_crowded = scatterer.is_crowded() && !strategy_.accepts_crowding;
     if (!attempt.is_crowded) scatterer.hand_over_copies();
@@ -113,7 +113,7 @@ class Build {
 
   [[gnu::cold]] void start_again() {
     constexpr std::uint32_t most_retries = 4;
-    const bool was_range = attempt_->counts.mapping == Mapping::by_range;
+    const bool was_range = attempt_->counts.layout_kind == LayoutKind::by_range;
     phase_ = Phase::none;
     strategy_.tries_range = false;
     if (was_range) return;

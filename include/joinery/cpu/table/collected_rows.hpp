@@ -154,25 +154,25 @@ class Collection {
                                                KeyBatch& batch) {
   const std::size_t first = batch.size;
   const StridedOutput converted{batch.append(count, true), batch.form.stride()};
-  FieldPlaces from(form.record);
-  FieldPlaces to(batch.form.record);
+  FieldOffsets from(form.record);
+  FieldOffsets to(batch.form.record);
   for (std::size_t i = 0; i < form.types.size(); ++i) {
     const FieldType& field = form.types[i];
-    const FieldPlace place = from.next(field);
+    const FieldOffset offset = from.next(field);
     // Bytes are read where they lie, since a record borrows its long strings for longer than the batch lives.
     const bool has_fixed_bytes = field.type.has_bytes() && !is_kept_as_string(field.type);
-    const StridedInput fields{keys + place.offset, form.stride()};
-    std::byte* const values = batch.arena().allocate(count * (has_fixed_bytes ? sizeof(StringRef) : place.width));
+    const StridedInput fields{keys + offset.value, form.stride()};
+    std::byte* const values = batch.arena().allocate(count * (has_fixed_bytes ? sizeof(StringRef) : offset.width));
     if (has_fixed_bytes) {
       for (std::size_t row = 0; row < count; ++row) {
-        new (values + row * sizeof(StringRef)) StringRef{reinterpret_cast<const char*>(fields[row]), place.width};
+        new (values + row * sizeof(StringRef)) StringRef{reinterpret_cast<const char*>(fields[row]), offset.width};
       }
-    } else if (place.width != 0) {
-      copy_values(fields, {0, count}, place.width, {values, place.width});
+    } else if (offset.width != 0) {
+      copy_values(fields, {0, count}, offset.width, {values, offset.width});
     }
     std::array<std::uint8_t, batch_rows / 8> validity{};
     for (std::size_t row = 0; row < count; ++row) {
-      if (!field.nulls_equal || keys[row * form.stride() + place.null_flag] == std::byte{0}) {
+      if (!field.nulls_equal || keys[row * form.stride() + offset.null_flag] == std::byte{0}) {
         validity[row / 8] |= 1U << row % 8 & 0xff;
       }
     }

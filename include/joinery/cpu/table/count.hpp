@@ -38,7 +38,7 @@ class PerWorker {
 };
 
 struct Counts {
-  Mapping mapping = Mapping::home_lines;
+  LayoutKind layout_kind = LayoutKind::home_lines;
   bool is_crowded = false;  // then the rest is not to be used
 
   Extent extent;
@@ -53,7 +53,7 @@ struct Counts {
   HotKeys hot;
   Buffer<std::uint32_t> hot_values;  // their rows, key after key
 
-  bool ascends() const { return mapping == Mapping::by_range && extent.ascends; }
+  bool ascends() const { return layout_kind == LayoutKind::by_range && extent.ascends; }
 };
 
 // What an attempt at a build may do. Each retry after crowding changes something.
@@ -96,7 +96,7 @@ class Counter {
 
   void choose_partitions() {
     const bool is_compact = options_.compact || strategy_.accepts_crowding || input_.payload_limit > overflowed;
-    counts_.mapping = is_compact ? Mapping::compact : Mapping::home_lines;
+    counts_.layout_kind = is_compact ? LayoutKind::compact : LayoutKind::home_lines;
     std::size_t partitions = std::min(std::max<std::size_t>(input_.size / partition_rows, 1), most_partitions);
     if (strategy_.tries_range && !input_.form.has_records()) {
       std::uint64_t origin = 0;
@@ -104,12 +104,12 @@ class Counter {
       const Extent& extent = counts_.extent;
       counts_.extent.ascends &= extent.rows == input_.size;  // nulls would hide where partitions start
       if (extent.rows != 0 && extent.span() < budget_for(input_, extent.rows, is_compact).widest_range()) {
-        counts_.mapping = Mapping::by_range;
+        counts_.layout_kind = LayoutKind::by_range;
         counts_.range_low = (origin + static_cast<std::uint64_t>(extent.least)) & input_.word_mask();
         input_.map_by_range(counts_.range_low);
-        // Partitions hold whole slots, and the last one has the place of the absent keys.
-        const std::size_t places = std::max<std::size_t>(keys_per_range_slot, ceil_div(extent.span() + 2, partitions));
-        counts_.range_shift = static_cast<unsigned>(std::countr_zero(std::bit_ceil(places)));
+        // Partitions hold whole slots, and the last one has the offset of the absent keys.
+        const std::size_t offsets = std::max<std::size_t>(keys_per_range_slot, ceil_div(extent.span() + 2, partitions));
+        counts_.range_shift = static_cast<unsigned>(std::countr_zero(std::bit_ceil(offsets)));
         partitions = ((extent.span() + 1) >> counts_.range_shift) + 1;
       }
     }
@@ -190,13 +190,14 @@ class Counter {
     const bool seem_unique = squares - total * total / static_cast<double>(partition_count()) < 3 * total;
     const Budget budget = budget_for(input_, counts_.rows, false);
     const std::size_t lines = ceil_div(budget.home_lines(rows), partition_count());
-    return counts_.mapping == Mapping::home_lines && seem_unique && largest <= lines * budget.tuples_per_line() ? lines
-                                                                                                                : 0;
+    return counts_.layout_kind == LayoutKind::home_lines && seem_unique && largest <= lines * budget.tuples_per_line()
+               ? lines
+               : 0;
   }
 
   void allocate_staging() const {
     const std::size_t home_lines = home_lines_to_stage_in();
-    counts_.is_staged_in_lines = home_lines != 0 || counts_.mapping == Mapping::compact;
+    counts_.is_staged_in_lines = home_lines != 0 || counts_.layout_kind == LayoutKind::compact;
     std::size_t bytes = 0;
     for (Partition& partition : counts_.partitions) {
       const std::size_t full_lines =

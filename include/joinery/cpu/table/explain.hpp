@@ -21,7 +21,7 @@ namespace joinery::detail {
 
 [[gnu::cold]] inline std::string explain_hashed(const Layout& layout, const KeyForm& form) {
   const std::size_t lines = layout.bytes(Part::lines) / sizeof(Line);
-  const bool is_compact = layout.mapping == Mapping::compact;
+  const bool is_compact = layout.kind == LayoutKind::compact;
   std::string text =
       format("layout: %s, since the keys fill no range; %zu lines %.0f%% full, %u slots, at most %u keys in one\n",
              is_compact ? "compact" : "home lines", lines,
@@ -42,7 +42,7 @@ namespace joinery::detail {
 }
 
 [[gnu::cold]] inline std::string explain(const Layout& layout, const KeyForm& form) {
-  if (layout.mapping == Mapping::empty) return "layout: empty\n";
+  if (layout.kind == LayoutKind::empty) return "layout: empty\n";
   std::size_t bytes = 0;
   for (const std::size_t part : layout.part_bytes) bytes += part;
   std::string text =
@@ -51,7 +51,7 @@ namespace joinery::detail {
              std::max(layout.statistics.longest_run, 1U));
   if (layout.has(Part::packing)) text += "keys: packed into words, since their values are narrow\n";
   text +=
-      layout.mapping == Mapping::by_range ? explain_range(layout) : explain_hashed(layout, layout.mapped_form(form));
+      layout.kind == LayoutKind::by_range ? explain_range(layout) : explain_hashed(layout, layout.mapped_form(form));
   return text + format("bytes: %zu, or %.1f a row%s\n", bytes, static_cast<double>(bytes) / layout.rows,
                        layout.has_payload_array != 0 ? "; payloads are kept apart" : "");
 }

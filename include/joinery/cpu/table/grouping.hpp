@@ -105,7 +105,7 @@ class Grouping {
       run += is_run & 1;
     }
     std::memcpy(grouped + counts.lengths_offset(), lengths, counts.runs * sizeof *lengths);
-    for_each_place(
+    for_each_target(
         size,
         [starts, first_rows = first_rows_, indices_in_runs = indices_in_runs_](std::size_t row) {
           return starts[first_rows[row]] + indices_in_runs[row];
@@ -123,7 +123,7 @@ class Grouping {
     if (rows <= capacity_ && cells_ != nullptr) return;
     memory_ = {};
     capacity_ = rows + rows / 8;
-    const std::size_t length = capacity_ + step_rows;
+    const std::size_t length = capacity_ + simd_width;
     memory_ = Buffer<std::uint32_t>(5 * length + cells_for(capacity_), memory);
     first_rows_ = memory_.data();
     open_ = first_rows_ + length;
@@ -141,7 +141,7 @@ class Grouping {
     const int shift = 64 - std::min(32, std::countr_zero(cells_for(count)));
     std::uint32_t* const cells = cells_;
     // The cell of each row waits in `found`.
-    for_each_place(
+    for_each_target(
         count, [=](std::size_t i) JOINERY_INLINE { return rows.word(row_at(count - 1 - i)) * multiplier >> shift; },
         [=](std::size_t i, std::size_t cell) JOINERY_INLINE {
           cells[cell] = low_half(row_at(count - 1 - i));

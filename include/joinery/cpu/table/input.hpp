@@ -9,8 +9,8 @@
 #include <cstring>
 
 #include <joinery/cpu/runtime/options.hpp>
-#include <joinery/cpu/table/hash_step.hpp>
 #include <joinery/cpu/table/layout.hpp>
+#include <joinery/cpu/table/vector_hash.hpp>
 
 namespace joinery::detail {
 
@@ -110,7 +110,7 @@ class Input {
         if (!batch.unmatchable.empty()) {
           rows.size = remove_unmatchable(batch, words.data(), reads_values ? values.data() : nullptr);
         }
-        std::memset(&words[rows.size], 0, step_rows * sizeof words[0]);
+        std::memset(&words[rows.size], 0, simd_width * sizeof words[0]);
       }
       if (rows.size != 0) visit(rows);
       first += batch.size;
@@ -123,12 +123,12 @@ class Input {
     BatchArray<std::uint64_t> user_hashes;
     if (!form.has_records() && form.hash_source == HashSource::hasher) {
       hash_with_user_code(form, words, 8, count, {}, seed, codes);
-      for (std::size_t i = 0; i < round_up(count, step_rows); ++i) user_hashes[i] = i < count ? codes[i] : 0;
+      for (std::size_t i = 0; i < round_up(count, simd_width); ++i) user_hashes[i] = i < count ? codes[i] : 0;
       words = bytes_of(user_hashes.data());
     }
     run_kernel(options.instruction_set, [=, hash = WordHash(seed)](auto isa) JOINERY_INLINE {
-      for (std::size_t i = 0; i < count; i += step_rows) {
-        hash_step<std::uint64_t>(isa, hash, words + 8 * i, codes + i, tag_indices + i);
+      for (std::size_t i = 0; i < count; i += simd_width) {
+        hash_eight<std::uint64_t>(isa, hash, words + 8 * i, codes + i, tag_indices + i);
       }
     });
   }

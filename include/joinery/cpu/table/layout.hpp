@@ -96,7 +96,7 @@ struct Line {
 // Chance puts more in one slot about once in 10^10 slots.
 constexpr std::size_t most_keys_in_slot(std::size_t word_bytes) { return 4 * Line::tuples(word_bytes); }
 
-enum class Mapping : std::uint32_t { empty, home_lines, compact, by_range };
+enum class LayoutKind : std::uint32_t { empty, home_lines, compact, by_range };
 
 enum class Part : std::uint8_t { lines, directory, tags, values, run_starts, payloads, records, heap, types, packing };
 inline constexpr std::size_t part_count = 10;
@@ -116,7 +116,7 @@ struct SlotStatistics {
 
 // All of a table but its arrays. It is stored as it is.
 struct TableHeader {
-  Mapping mapping = Mapping::empty;
+  LayoutKind kind = LayoutKind::empty;
   HashSource hash_source = HashSource::library;
   std::uint64_t hash_seed = 0;
   std::uint32_t slots = 0;
@@ -169,7 +169,7 @@ struct Layout : TableHeader {
   }
 
   // The values of a line's tuples are below this, and those of its free places are not.
-  std::uint32_t first_sentinel() const { return mapping == Mapping::home_lines ? overflowed : no_row; }
+  std::uint32_t first_sentinel() const { return kind == LayoutKind::home_lines ? overflowed : no_row; }
 
   Record record(std::uint32_t index, std::size_t stride) const {
     return {get(Part::records) + index * stride, address_of(get(Part::heap))};

@@ -59,22 +59,22 @@ template <class Word, class Accepts>
 template <class Word, class Accepts>
 JOINERY_INLINE inline std::uint32_t search_hashed(const Layout& layout, Word word, std::uint64_t hash,
                                                   const Accepts& accepts) {
-  if (layout.mapping == Mapping::home_lines) {
+  if (layout.kind == LayoutKind::home_lines) {
     const std::uint32_t value =
         search_line<Word>(Portable{}, layout.lines()[bucket_of(hash, layout.slots)], bytes_of(&word));
     if (value != overflowed && (value == no_row || accepts(value))) [[likely]] {
       return value;
     }
   }
-  return layout.mapping == Mapping::empty ? no_row : search_slot(layout, word, hash, accepts);
+  return layout.kind == LayoutKind::empty ? no_row : search_slot(layout, word, hash, accepts);
 }
 
 template <class Word>
 JOINERY_INLINE inline std::uint32_t search_range(const Layout& layout, Word word) {
-  std::uint32_t place = layout.offset_of(word);
-  if (layout.has(Part::directory)) place = rank_of(layout.directory()[place / keys_per_range_slot], place, layout.keys);
-  if (layout.has(Part::values)) return layout.get<std::uint32_t>(Part::values)[place];
-  return place == layout.value_count() ? no_row : layout.first_value + place;
+  std::uint32_t index = layout.offset_of(word);
+  if (layout.has(Part::directory)) index = rank_of(layout.directory()[index / keys_per_range_slot], index, layout.keys);
+  if (layout.has(Part::values)) return layout.get<std::uint32_t>(Part::values)[index];
+  return index == layout.value_count() ? no_row : layout.first_value + index;
 }
 
 // The tags that a probe tests before it reads a line: the separate filter, or else those in the directory.

@@ -30,15 +30,15 @@ struct PairBuffers {
 };
 
 // Writes eight pairs of one row.
-JOINERY_INLINE inline void pair_step(Portable /*set*/, std::uint32_t row, const std::uint32_t* source,
-                                     std::uint32_t* rows, std::uint32_t* payloads) {
-  for (std::size_t i = 0; i < step_rows; ++i) rows[i] = row;
-  std::memcpy(payloads, source, step_rows * sizeof(std::uint32_t));
+JOINERY_INLINE inline void pair_eight(Portable /*set*/, std::uint32_t row, const std::uint32_t* source,
+                                      std::uint32_t* rows, std::uint32_t* payloads) {
+  for (std::size_t i = 0; i < simd_width; ++i) rows[i] = row;
+  std::memcpy(payloads, source, simd_width * sizeof(std::uint32_t));
 }
 
 #if defined(JOINERY_AVX2)
-JOINERY_AVX2 inline void pair_step(Avx2 /*set*/, std::uint32_t row, const std::uint32_t* source, std::uint32_t* rows,
-                                   std::uint32_t* payloads) {
+JOINERY_AVX2 inline void pair_eight(Avx2 /*set*/, std::uint32_t row, const std::uint32_t* source, std::uint32_t* rows,
+                                    std::uint32_t* payloads) {
   avx2::store(rows, avx2::Lanes{} + row);
   avx2::store(payloads, avx2::load(source));
 }
@@ -157,7 +157,7 @@ class PendingPairs {
       const std::size_t later = std::min(i + runs_ahead, count - 1);
       const std::uint32_t* const later_run = payloads + (values_[later] & mask_if(lengths_[later] != 0));
       prefetch(later_run);
-      prefetch(later_run + std::min(std::max<std::size_t>(lengths_[later], step_rows), 2 * step_rows) - 1);
+      prefetch(later_run + std::min(std::max<std::size_t>(lengths_[later], simd_width), 2 * simd_width) - 1);
 
       const std::size_t length = std::max<std::size_t>(lengths_[i], 1);
       const std::uint32_t* const source = lengths_[i] != 0 ? payloads + values_[i] : &values_[i];
@@ -175,17 +175,18 @@ class PendingPairs {
   JOINERY_INLINE static void copy_run(auto isa, std::uint32_t row, const std::uint32_t* source, std::size_t count,
                                       PairBuffers to) {
     const auto copy_eight = [=](std::size_t at)
-                                JOINERY_INLINE { pair_step(isa, row, source + at, to.rows + at, to.payloads + at); };
-    if (count <= 2 * step_rows && to.size >= 2 * step_rows) {
+                                JOINERY_INLINE { pair_eight(isa, row, source + at, to.rows + at, to.payloads + at); };
+    if (count <= 2 * simd_width && to.size >= 2 * simd_width) {
       copy_eight(0);
-      copy_eight(std::max(count, step_rows) - step_rows);
-    } else if (count >= step_rows) {
+      copy_eight(std::max(count, simd_width) - simd_width);
+    } else if (count >= simd_width) {
       // Aligned stores between an unaligned first and last.
       copy_eight(0);
-      for (std::size_t at = step_rows - address_of(to.rows) / 4 % step_rows; at + step_rows < count; at += step_rows) {
+      for (std::size_t at = simd_width - address_of(to.rows) / 4 % simd_width; at + simd_width < count;
+           at += simd_width) {
         copy_eight(at);
       }
-      copy_eight(count - step_rows);
+      copy_eight(count - simd_width);
     } else {
       for (std::size_t at = 0; at < count; ++at) {
         to.rows[at] = row;

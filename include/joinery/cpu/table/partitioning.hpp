@@ -22,8 +22,8 @@ class Partitioning {
         hot_(hot) {}
 
   std::uint32_t partition_of(std::uint64_t word) const {
-    const std::array<std::uint64_t, step_rows> words{word};
-    std::array<std::uint32_t, step_rows> partitions{};
+    const std::array<std::uint64_t, simd_width> words{word};
+    std::array<std::uint32_t, simd_width> partitions{};
     choose_partitions({1, bytes_of(words.data()), nullptr}, partitions.data());
     return partitions[0];
   }
@@ -122,7 +122,7 @@ class Partitioning {
                      values[i] = cursors[index] + (sizeof(Word) & has_word);
                      cursors[index] = values[i] + 4;
                    });
-    for_each_place(
+    for_each_target(
         rows.size, [&](std::size_t i) { return std::pair(words[i], values[i]); },
         [rows](std::size_t i, auto addresses) { write_row<Word>(rows, i, addresses.first, addresses.second); });
   }

@@ -1,4 +1,4 @@
-// Places one partition's distinct keys in its own slots and lines, so it takes no lock.
+// PrefixSums one partition's distinct keys in its own slots and lines, so it takes no lock.
 #pragma once
 
 #include <cstddef>
@@ -61,16 +61,17 @@ struct RangeShare {
 // The paper's three steps: count in the directory's entries, scan them, and scatter through them.
 class SlotPlacement {
  public:
-  SlotPlacement(const Input& input, const TableMemory& table, Line* lines, const Places& places, std::size_t partition)
+  SlotPlacement(const Input& input, const TableMemory& table, Line* lines, const PrefixSums& sums,
+                std::size_t partition)
       : input_(input),
         layout_(table.layout),
         lines_(lines),
         directory_(table.writable<std::uint64_t>(Part::directory)),
         tags_(table.writable<std::uint16_t>(Part::tags)),
         partition_(partition),
-        partitions_(places.starts.size() - 1),
-        first_line_(places.starts[partition].line),
-        end_line_(places.starts[partition + 1].line) {}
+        partitions_(sums.starts.size() - 1),
+        first_line_(sums.starts[partition].line),
+        end_line_(sums.starts[partition + 1].line) {}
 
   void run(const DistinctKeys keys, SlotStatistics& statistics) const {
     count(keys);
@@ -116,7 +117,7 @@ class SlotPlacement {
   // Turns each count into its slot's start, and clears the lines.
   [[gnu::noinline]] void scan(std::size_t keys, SlotStatistics& statistics) const {
     const std::size_t tuples = Line::tuples(input_.word_bytes);
-    const bool has_homes = layout_.mapping == Mapping::home_lines;
+    const bool has_homes = layout_.kind == LayoutKind::home_lines;
     const std::array<Line, 2> empty_lines{empty_line(no_row), empty_line(overflowed)};
     std::size_t next = first_line_ * tuples;
     std::size_t latest_start = end_line_ * tuples - keys;  // that leaves room for the keys still to come
@@ -158,7 +159,7 @@ class SlotPlacement {
           low_half(pointer_of(directory[keys.slots[i]]) - first_line * tuples) + keys.indices_in_slots[i];
       return lines[place / tuples].cells + place % tuples;
     };
-    for_each_place(keys.size, cell_of, [keys](std::size_t i, std::uint32_t* cell) {
+    for_each_target(keys.size, cell_of, [keys](std::size_t i, std::uint32_t* cell) {
       Line::put(cell, static_cast<Word>(keys.words[i]), keys.values[i]);
     });
   }

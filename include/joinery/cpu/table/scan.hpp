@@ -18,7 +18,7 @@ struct PartitionStart {
   std::uint32_t single = 0;  // among the keys that have one row
 };
 
-struct Places {
+struct PrefixSums {
   bool is_crowded = false;
   Buffer<PartitionStart> starts;  // one for each partition, and one for their end
 
@@ -32,20 +32,20 @@ struct Places {
 
 class Scanner {
  public:
-  Scanner(const Input& input, Strategy strategy, const Counts& counts, Places& places, TableMemory& table)
+  Scanner(const Input& input, Strategy strategy, const Counts& counts, PrefixSums& sums, TableMemory& table)
       : input_(input),
         strategy_(strategy),
         counts_(counts),
-        places_(places),
+        sums_(sums),
         table_(table),
         layout_(table.layout),
-        budget_(budget_for(input, counts.rows, input.options.compact || counts.mapping == Mapping::compact)) {}
+        budget_(budget_for(input, counts.rows, input.options.compact || counts.layout_kind == LayoutKind::compact)) {}
 
   void run() {
     add_up_counts();
-    if (places_.is_crowded) return;
+    if (sums_.is_crowded) return;
     allocate_rows();
-    if (counts_.mapping == Mapping::by_range) return allocate_range();
+    if (counts_.layout_kind == LayoutKind::by_range) return allocate_range();
     allocate_slots();
   }
 
@@ -58,35 +58,35 @@ class Scanner {
   }
 
   void add_up_counts() {
-    places_.starts = Buffer<PartitionStart>(partition_count() + 1, input_.options.memory);
+    sums_.starts = Buffer<PartitionStart>(partition_count() + 1, input_.options.memory);
     PartitionStart next{.run = low_half(counts_.hot.keys().size()), .run_row = low_half(counts_.hot_values.size())};
     for (std::size_t index = 0; index < partition_count(); ++index) {
       const Partition& partition = counts_.partitions[index];
-      places_.starts[index] = next;
+      sums_.starts[index] = next;
       next.key += low_half(partition.all_keys());
       next.run += partition.runs;
       next.run_row += partition.run_rows;
       next.single += partition.keys - partition.runs;
       most_keys_ = std::max(most_keys_, partition.all_keys());
     }
-    places_.starts[partition_count()] = next;
-    layout_.mapping = counts_.mapping;
+    sums_.starts[partition_count()] = next;
+    layout_.kind = counts_.layout_kind;
     layout_.rows = low_half(counts_.rows);
     layout_.keys = next.key;
 
     // Hashing deals distinct keys evenly. By chance, no partition gets a quarter more than its share and 64 more.
     const std::size_t share = next.key / partition_count();
-    places_.is_crowded =
-        counts_.mapping != Mapping::by_range && !strategy_.accepts_crowding && most_keys_ > share + share / 4 + 64;
+    sums_.is_crowded = counts_.layout_kind != LayoutKind::by_range && !strategy_.accepts_crowding &&
+                       most_keys_ > share + share / 4 + 64;
   }
 
   void allocate_rows() {
-    const PartitionStart& end = places_.end();
+    const PartitionStart& end = sums_.end();
     const bool is_mostly_keys = end.key >= input_.size - input_.size / 8;
-    places_.gathers_records = input_.form.has_records() && !is_mostly_keys;
-    places_.gathers_payloads = input_.has_payload_array && (end.run != 0 || !is_mostly_keys);
+    sums_.gathers_records = input_.form.has_records() && !is_mostly_keys;
+    sums_.gathers_payloads = input_.has_payload_array && (end.run != 0 || !is_mostly_keys);
     layout_.has_payload_array = input_.has_payload_array ? 1 : 0;
-    if (places_.gathers_records) allocate(Part::records, end.key * input_.form.stride());
+    if (sums_.gathers_records) allocate(Part::records, end.key * input_.form.stride());
     if (end.run != 0) {
       if (input_.payload_limit + end.run > layout_.first_sentinel()) {
         throw_error<std::length_error>(
@@ -96,8 +96,8 @@ class Scanner {
       allocate(Part::run_starts, (std::size_t{end.run} + 1) * sizeof(std::uint32_t));
       table_.writable<std::uint32_t>(Part::run_starts)[end.run] = end.run_row;
     }
-    if (end.run != 0 || places_.gathers_payloads) {
-      const std::size_t bytes = (places_.gathers_payloads ? counts_.rows : end.run_row) * input_.payload_bytes;
+    if (end.run != 0 || sums_.gathers_payloads) {
+      const std::size_t bytes = (sums_.gathers_payloads ? counts_.rows : end.run_row) * input_.payload_bytes;
       allocate(Part::payloads, bytes + payload_padding);
       std::memset(table_.writable(Part::payloads) + bytes, 0, payload_padding);
     }
@@ -114,7 +114,7 @@ class Scanner {
     layout_.range_low = counts_.range_low;
     layout_.range_size = low_half(size);
     const std::size_t value_bytes = (size + 1) * sizeof(std::uint32_t);
-    const bool counts_up = counts_.ascends() && counts_.extent.values_count_up && !places_.gathers_payloads;
+    const bool counts_up = counts_.ascends() && counts_.extent.values_count_up && !sums_.gathers_payloads;
     const bool is_cached = value_bytes <= small_table_bytes / 8 && size <= 16 * std::size_t{layout_.keys};
     const bool is_dense = size <= 5 * std::size_t{layout_.keys} && value_bytes + bytes_of_runs() <= budget_.bytes();
     if (counts_up && size == layout_.keys) {
@@ -133,19 +133,19 @@ class Scanner {
     std::size_t staged_rows = 0;
     for (const Partition& partition : counts_.partitions) staged_rows += partition.rows;
     const bool keeps_staging = counts_.is_staged_in_lines && 2 * std::size_t{layout_.keys} > staged_rows;
-    const bool is_compact = counts_.mapping == Mapping::compact;
+    const bool is_compact = counts_.layout_kind == LayoutKind::compact;
     const std::size_t tuples = budget_.tuples_per_line();
     const std::size_t home_lines =
         std::max(ceil_div(budget_.home_lines(layout_.keys), partition_count()), ceil_div(most_keys_, tuples));
     std::size_t lines = 0;
     for (std::size_t index = 0; index < partition_count(); ++index) {
       const Partition& partition = counts_.partitions[index];
-      places_.starts[index].line = keeps_staging ? partition.start / sizeof(Line) : lines;
+      sums_.starts[index].line = keeps_staging ? partition.start / sizeof(Line) : lines;
       lines += is_compact ? ceil_div(partition.all_keys(), tuples) : home_lines;
     }
     if (keeps_staging) lines = counts_.staged.bytes() / sizeof(Line);
     if (!keeps_staging) allocate(Part::lines, lines * sizeof(Line));
-    places_.starts[partition_count()].line = lines;
+    sums_.starts[partition_count()].line = lines;
 
     const auto share_out = [this](std::size_t slots) {
       return low_half(std::max<std::size_t>(slots / partition_count(), 1) * partition_count());
@@ -164,7 +164,7 @@ class Scanner {
   const Input& input_;
   Strategy strategy_;
   const Counts& counts_;
-  Places& places_;
+  PrefixSums& sums_;
   TableMemory& table_;
   Layout& layout_;
   Budget budget_;

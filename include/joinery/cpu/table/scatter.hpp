@@ -11,16 +11,11 @@ namespace joinery::detail {
 
 class Scatterer {
  public:
-  Scatterer(Input& input, Counts& counts, const Places& places, TableMemory& table)
-      : input_(input),
-        options_(input.options),
-        counts_(counts),
-        places_(places),
-        table_(table),
-        layout_(table.layout) {}
+  Scatterer(Input& input, Counts& counts, const PrefixSums& sums, TableMemory& table)
+      : input_(input), options_(input.options), counts_(counts), sums_(sums), table_(table), layout_(table.layout) {}
 
   void run() {
-    const bool keeps_staging = layout_.mapping != Mapping::by_range && !layout_.has(Part::lines);
+    const bool keeps_staging = layout_.kind != LayoutKind::by_range && !layout_.has(Part::lines);
     lines_ = keeps_staging ? counts_.staged.as<Line>() : table_.writable<Line>(Part::lines);
     if (counts_.hot_values.size() != 0) {
       Morsels(counts_.hot_values.size(), options_)
@@ -29,7 +24,7 @@ class Scatterer {
           });
     }
     if (layout_.has(Part::directory) || layout_.has(Part::values)) scatter_partitions();
-    if (layout_.mapping == Mapping::by_range && layout_.has(Part::values)) {
+    if (layout_.kind == LayoutKind::by_range && layout_.has(Part::values)) {
       table_.writable<std::uint32_t>(Part::values)[layout_.value_count()] = no_row;
     }
     if (keeps_staging) table_.adopt(Part::lines, std::move(counts_.staged));
@@ -40,8 +35,8 @@ class Scatterer {
 
   // Gives the table the records and payloads that the input has copied, and a heap for their strings.
   void hand_over_copies() {
-    if (!places_.gathers_records && input_.form.has_records()) table_.adopt(Part::records, std::move(input_.records));
-    if (!places_.gathers_payloads && input_.has_payload_array) table_.adopt(Part::payloads, std::move(input_.payloads));
+    if (!sums_.gathers_records && input_.form.has_records()) table_.adopt(Part::records, std::move(input_.records));
+    if (!sums_.gathers_payloads && input_.has_payload_array) table_.adopt(Part::payloads, std::move(input_.payloads));
     if (input_.form.record.strings != 0) copy_long_strings();
   }
 
@@ -72,7 +67,7 @@ class Scatterer {
   // all keys are contiguous.
   SlotStatistics scatter_partition(std::size_t index, Block& scratch) const {
     const Partition& partition = counts_.partitions[index];
-    const std::size_t room = round_up(std::size_t{partition.rows} + partition.hot_keys + step_rows, 2);
+    const std::size_t room = round_up(std::size_t{partition.rows} + partition.hot_keys + simd_width, 2);
     constexpr std::size_t bytes_per_row = sizeof(std::uint64_t) + 3 * sizeof(std::uint32_t);
     if (scratch.bytes() < bytes_per_row * room) scratch = Block(bytes_per_row * (room + room / 8), options_.memory);
     auto* const values = scratch.as<std::uint32_t>() + 2 * room;
@@ -83,16 +78,16 @@ class Scatterer {
 
     SlotStatistics statistics;
     if (partition.runs != 0) statistics.longest_run = write_runs(index, values, run_lengths, keys.values);
-    if (places_.gathers_records || places_.gathers_payloads) write_singles(index, values + partition.run_rows);
+    if (sums_.gathers_records || sums_.gathers_payloads) write_singles(index, values + partition.run_rows);
     if (partition.hot_keys != 0) append_hot_keys(index, keys, statistics);
-    std::memset(keys.words + keys.size, 0, step_rows * sizeof *keys.words);
+    std::memset(keys.words + keys.size, 0, simd_width * sizeof *keys.words);
 
-    if (layout_.mapping == Mapping::by_range) {
+    if (layout_.kind == LayoutKind::by_range) {
       const std::size_t end = std::min((index + 1) << counts_.range_shift, std::size_t{layout_.range_size} + 1);
-      place_in_range(options_.instruction_set, table_, {index << counts_.range_shift, end, places_.starts[index].key},
+      place_in_range(options_.instruction_set, table_, {index << counts_.range_shift, end, sums_.starts[index].key},
                      keys);
     } else {
-      SlotPlacement(input_, table_, lines_, places_, index).run(keys, statistics);
+      SlotPlacement(input_, table_, lines_, sums_, index).run(keys, statistics);
     }
     return statistics;
   }
@@ -105,7 +100,7 @@ class Scatterer {
       statistics.longest_run = std::max(statistics.longest_run, hot.rows);
       keys.words[keys.size] = hot.word;
       keys.values[keys.size] =
-          assign_value(hot.value, layout_.first_run + low_half(run), places_.starts[index].key + keys.size);
+          assign_value(hot.value, layout_.first_run + low_half(run), sums_.starts[index].key + keys.size);
       ++keys.size;
     }
   }
@@ -142,7 +137,7 @@ class Scatterer {
   // Gives each run's value to `run_values`, and returns the length of the longest. The lengths are used up.
   [[gnu::noinline]] std::uint32_t write_runs(std::size_t index, const std::uint32_t* values, std::uint32_t* lengths,
                                              std::uint32_t* run_values) const {
-    const PartitionStart start = places_.starts[index];
+    const PartitionStart start = sums_.starts[index];
     const std::uint32_t runs = counts_.partitions[index].runs;
     write_payloads(values, counts_.partitions[index].run_rows, start.run_row);
     std::uint32_t longest = 0;
@@ -158,16 +153,15 @@ class Scatterer {
 
   [[gnu::noinline]] void write_singles(std::size_t index, std::uint32_t* values) const {
     const Partition& partition = counts_.partitions[index];
-    const PartitionStart start = places_.starts[index];
-    const std::uint32_t first_payload = places_.end().run_row + start.single;
-    if (places_.gathers_payloads) write_payloads(values, partition.keys - partition.runs, first_payload);
+    const PartitionStart start = sums_.starts[index];
+    const std::uint32_t first_payload = sums_.end().run_row + start.single;
+    if (sums_.gathers_payloads) write_payloads(values, partition.keys - partition.runs, first_payload);
     for_each_prefetched(
         partition.keys - partition.runs,
         [&](std::size_t i) { prefetch(input_.records.data(), values[i] * input_.form.record.stride()); },
         [&](std::size_t i) {
-          const std::uint32_t value = places_.gathers_payloads
-                                          ? first_payload + low_half(i)
-                                          : value_in({input_.record(values[i])}, input_.form.record);
+          const std::uint32_t value = sums_.gathers_payloads ? first_payload + low_half(i)
+                                                             : value_in({input_.record(values[i])}, input_.form.record);
           values[i] = assign_value(values[i], value, std::size_t{start.key} + partition.runs + i);
         });
   }
@@ -193,11 +187,11 @@ class Scatterer {
     if (!input_.form.has_records()) return value;
     const RecordShape shape = input_.form.record;
     std::byte* record = input_.record(position);
-    if (places_.gathers_records) {
+    if (sums_.gathers_records) {
       record = bytes_of(std::memcpy(table_.writable(Part::records) + key * shape.stride(), record, shape.key_bytes()));
     }
     store(record + shape.key_bytes(), value);
-    return places_.gathers_records ? low_half(key) : position;
+    return sums_.gathers_records ? low_half(key) : position;
   }
 
   // Until now the records have borrowed their long strings.
@@ -233,7 +227,7 @@ class Scatterer {
   Input& input_;
   const Options& options_;
   Counts& counts_;
-  const Places& places_;
+  const PrefixSums& sums_;
   TableMemory& table_;
   Layout& layout_;
   Line* lines_ = nullptr;

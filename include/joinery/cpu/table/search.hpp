@@ -30,13 +30,13 @@ template <class Word>
 template <class Word>
 [[gnu::noinline]] void search_by_library_hashes(InstructionSet set, const Layout& layout, const std::byte* words,
                                                 std::size_t count, std::uint32_t* values) {
-  if (layout.mapping == Mapping::by_range) return search_range<Word>(set, layout, words, count, values);
+  if (layout.kind == LayoutKind::by_range) return search_range<Word>(set, layout, words, count, values);
   LineSearch<Word>(set, layout, words, words, values).run(count);
 }
 
 template <class Word, bool may_use_hasher>
 void search_words(InstructionSet set, const Layout& layout, KeyBatch& batch, std::uint32_t* values) {
-  if (may_use_hasher && layout.hash_source == HashSource::hasher && layout.mapping != Mapping::by_range) {
+  if (may_use_hasher && layout.hash_source == HashSource::hasher && layout.kind != LayoutKind::by_range) {
     if constexpr (may_use_hasher) search_by_user_hashes<Word>(set, layout, batch, values);
   } else {
     search_by_library_hashes<Word>(set, layout, batch.keys(), batch.size, values);
@@ -119,7 +119,7 @@ class RecordCheck {
 
 inline void search_records(InstructionSet set, const Layout& layout, KeyBatch& batch, std::uint32_t* values) {
   hash_records(batch, layout.hash_seed);
-  std::memset(batch.hashes.data() + batch.size, 0, step_rows * sizeof(std::uint32_t));
+  std::memset(batch.hashes.data() + batch.size, 0, simd_width * sizeof(std::uint32_t));
   const std::byte* const hashes = bytes_of(batch.hashes.data());
   LineSearch<std::uint32_t>(set, layout, hashes, hashes, values).run(batch.size);
   clear_unmatchable(batch, values);
@@ -131,7 +131,7 @@ inline void search_packable_records(InstructionSet set, const Layout& layout, Ke
   BatchArray<std::uint64_t> words;
   BatchArray<std::uint32_t> outside;
   pack_batch(layout.packing(), batch, bytes_of(words.data()), outside.data());
-  std::memset(&words[batch.size], 0, step_rows * sizeof words[0]);
+  std::memset(&words[batch.size], 0, simd_width * sizeof words[0]);
   search_by_library_hashes<std::uint64_t>(set, layout, bytes_of(words.data()), batch.size, values);
   for_each_row(batch.size, [values, &outside](std::size_t i) { values[i] |= outside[i]; });
   clear_unmatchable(batch, values);

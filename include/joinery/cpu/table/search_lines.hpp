@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include <joinery/cpu/table/hash_step.hpp>
 #include <joinery/cpu/table/lookup.hpp>
+#include <joinery/cpu/table/vector_hash.hpp>
 
 namespace joinery::detail {
 
@@ -35,7 +35,7 @@ class LineSearch {
 
   // Gives each word's value, or no_row.
   void run(std::size_t count) {
-    if (layout_.mapping == Mapping::compact) {
+    if (layout_.kind == LayoutKind::compact) {
       test_tags(count);
     } else if (expects_hits(count)) {
       search_home_lines(count);
@@ -66,16 +66,16 @@ class LineSearch {
                       prefetches = layout_.bytes(Part::lines) > unprefetched_bytes, words = words_, hashed = hashed_,
                       homes = line_of_.data(), values = values_](auto isa) JOINERY_INLINE {
       const std::size_t lag = lag_for(prefetches);
-      for (std::size_t first = 0; first < count + lag; first += step_rows) {
+      for (std::size_t first = 0; first < count + lag; first += simd_width) {
         if (first < count) {
           prefetch(hashed, first * sizeof(Word) + stream_distance);
-          hash_step<Word>(isa, hash, hashed + first * sizeof(Word), homes + first, nullptr);
-          bucket_step(isa, homes + first, slots, homes + first);
+          hash_eight<Word>(isa, hash, hashed + first * sizeof(Word), homes + first, nullptr);
+          bucket_eight(isa, homes + first, slots, homes + first);
         }
         if (prefetches) {
-          for_step(first - step_rows, count, [&](std::size_t i) JOINERY_INLINE { prefetch(lines + homes[i]); });
+          for_eight(first - simd_width, count, [&](std::size_t i) JOINERY_INLINE { prefetch(lines + homes[i]); });
         }
-        for_step(first - lag, count, [&](std::size_t i) JOINERY_INLINE {
+        for_eight(first - lag, count, [&](std::size_t i) JOINERY_INLINE {
           values[i] = search_line<Word>(isa, lines[homes[i]], words + i * sizeof(Word));
         });
       }
@@ -90,18 +90,18 @@ class LineSearch {
                       tag_indices = selection_.data(), missing_tags = values_](auto isa) JOINERY_INLINE {
       const bool prefetches = filter.tags.stride * filter.slots > unprefetched_tag_bytes;
       const std::size_t lag = lag_for(prefetches);
-      for (std::size_t first = 0; first < count + lag; first += step_rows) {
+      for (std::size_t first = 0; first < count + lag; first += simd_width) {
         if (first < count) {
           prefetch(hashed, first * sizeof(Word) + stream_distance);
-          hash_step<Word>(isa, hash, hashed + first * sizeof(Word), homes + first, tag_indices + first);
-          bucket_step(isa, homes + first, filter.slots, tag_slots + first);
-          bucket_step(isa, homes + first, slots, homes + first);
+          hash_eight<Word>(isa, hash, hashed + first * sizeof(Word), homes + first, tag_indices + first);
+          bucket_eight(isa, homes + first, filter.slots, tag_slots + first);
+          bucket_eight(isa, homes + first, slots, homes + first);
         }
         if (prefetches) {
-          for_step(first - step_rows, count,
-                   [&](std::size_t i) JOINERY_INLINE { prefetch(filter.tags[tag_slots[i]]); });
+          for_eight(first - simd_width, count,
+                    [&](std::size_t i) JOINERY_INLINE { prefetch(filter.tags[tag_slots[i]]); });
         }
-        for_step(first - lag, count, [&](std::size_t i) JOINERY_INLINE {
+        for_eight(first - lag, count, [&](std::size_t i) JOINERY_INLINE {
           missing_tags[i] =
               tag_pattern(tag_indices[i]) & ~std::uint32_t{load<std::uint16_t>(filter.tags[tag_slots[i]])};
         });
@@ -124,7 +124,7 @@ class LineSearch {
       if (i + prefetch_distance < count) fetch(selection[i + prefetch_distance]);
       return std::size_t{selection[i]};
     };
-    for_each_place(count, row_at, [=](std::size_t /*i*/, std::size_t row) JOINERY_INLINE { use(row); });
+    for_each_target(count, row_at, [=](std::size_t /*i*/, std::size_t row) JOINERY_INLINE { use(row); });
   }
 
   void search_selected_lines() {
@@ -148,7 +148,7 @@ class LineSearch {
 
   // The selected rows have their slots in line_of_. Each round searches one more line of those slots.
   void search_through_directory() {
-    const bool has_searched_home = layout_.mapping == Mapping::home_lines;
+    const bool has_searched_home = layout_.kind == LayoutKind::home_lines;
     for_each_selected(
         selection_.data(), selected_,
         [=, directory = layout_.directory(), lines = layout_.lines(), slots = line_of_.data()](std::size_t row)

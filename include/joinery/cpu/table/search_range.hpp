@@ -10,25 +10,25 @@ namespace joinery::detail {
 
 // Gives eight words' offsets in a range, or its size for those outside it.
 template <class Word>
-JOINERY_INLINE inline void offset_step(Portable /*set*/, const std::byte* words, Word low, std::uint32_t size,
-                                       std::uint32_t* offsets) {
-  for (std::size_t i = 0; i < step_rows; ++i) {
+JOINERY_INLINE inline void offset_eight(Portable /*set*/, const std::byte* words, Word low, std::uint32_t size,
+                                        std::uint32_t* offsets) {
+  for (std::size_t i = 0; i < simd_width; ++i) {
     offsets[i] = low_half(std::min<Word>(load<Word>(words + i * sizeof(Word)) - low, size));
   }
 }
 
 // Turns eight offsets into their rank_of().
-JOINERY_INLINE inline void rank_step(Portable /*set*/, const std::uint64_t* directory, std::uint32_t /*slots*/,
-                                     std::uint32_t if_absent, std::uint32_t* places) {
-  for (std::size_t i = 0; i < step_rows; ++i) {
-    places[i] = rank_of(directory[places[i] / keys_per_range_slot], places[i], if_absent);
+JOINERY_INLINE inline void rank_eight(Portable /*set*/, const std::uint64_t* directory, std::uint32_t /*slots*/,
+                                      std::uint32_t if_absent, std::uint32_t* indices) {
+  for (std::size_t i = 0; i < simd_width; ++i) {
+    indices[i] = rank_of(directory[indices[i] / keys_per_range_slot], indices[i], if_absent);
   }
 }
 
 #if defined(JOINERY_AVX2)
 template <class Word>
-JOINERY_AVX2 void offset_step(Avx2 /*set*/, const std::byte* words, Word low, std::uint32_t size,
-                              std::uint32_t* offsets) {
+JOINERY_AVX2 void offset_eight(Avx2 /*set*/, const std::byte* words, Word low, std::uint32_t size,
+                               std::uint32_t* offsets) {
   using avx2::Lanes;
   Lanes low_halves;
   Lanes high_halves;
@@ -39,11 +39,11 @@ JOINERY_AVX2 void offset_step(Avx2 /*set*/, const std::byte* words, Word low, st
   avx2::store(offsets, offset < sizes ? offset : sizes);
 }
 
-JOINERY_AVX2 inline void rank_step(Avx2 /*set*/, const std::uint64_t* directory, std::uint32_t slots,
-                                   std::uint32_t if_absent, std::uint32_t* places) {
+JOINERY_AVX2 inline void rank_eight(Avx2 /*set*/, const std::uint64_t* directory, std::uint32_t slots,
+                                    std::uint32_t if_absent, std::uint32_t* indices) {
   using avx2::Lanes;
-  const Lanes offsets = avx2::load(places);
-  const std::uint32_t first_slot = places[0] / keys_per_range_slot;
+  const Lanes offsets = avx2::load(indices);
+  const std::uint32_t first_slot = indices[0] / keys_per_range_slot;
   const Lanes later_slots = offsets / keys_per_range_slot - first_slot;
   Lanes low;
   Lanes high;
@@ -54,14 +54,14 @@ JOINERY_AVX2 inline void rank_step(Avx2 /*set*/, const std::uint64_t* directory,
     high = avx2::permute(entries, 2 * later_slots + 1);
   } else {
     const auto entry = [&](std::size_t i) {
-      return static_cast<long long>(directory[places[i] / keys_per_range_slot]);
+      return static_cast<long long>(directory[indices[i] / keys_per_range_slot]);
     };
     avx2::split_halves(avx2::Pairs{entry(0), entry(1), entry(2), entry(3)},
                        avx2::Pairs{entry(4), entry(5), entry(6), entry(7)}, low, high);
   }
   const Lanes tag = (Lanes{} + 1) << offsets % keys_per_range_slot;
   const Lanes rank = (low >> tag_bits | high << tag_bits) + avx2::count_low_bits(low & (tag - 1));
-  avx2::store(places, (low & tag) == 0 ? Lanes{} + if_absent : rank);
+  avx2::store(indices, (low & tag) == 0 ? Lanes{} + if_absent : rank);
 }
 #endif
 
@@ -75,42 +75,43 @@ bool needs_prefetch(std::size_t bytes, const std::byte* words, std::size_t count
   return bytes > unprefetched_bytes && !(is_near_first(count / 2) && is_near_first(count - 1));
 }
 
-// Turns places into values.
+// Replaces ranks or offsets with their values.
 [[gnu::noinline]] inline void read_range_values(const Layout& layout, bool prefetches, std::size_t count,
-                                                std::uint32_t* places) {
+                                                std::uint32_t* indices) {
   const auto* const values = layout.get<std::uint32_t>(Part::values);
   const std::size_t lag = prefetches ? prefetch_distance : 0;
-  for (std::size_t first = 0; first < count + lag; first += step_rows) {
-    if (prefetches) for_step(first, count, [=](std::size_t i) JOINERY_INLINE { prefetch(values + places[i]); });
-    for_step(first - lag, count, [=](std::size_t i) JOINERY_INLINE { places[i] = values[places[i]]; });
+  for (std::size_t first = 0; first < count + lag; first += simd_width) {
+    if (prefetches) for_eight(first, count, [=](std::size_t i) JOINERY_INLINE { prefetch(values + indices[i]); });
+    for_eight(first - lag, count, [=](std::size_t i) JOINERY_INLINE { indices[i] = values[indices[i]]; });
   }
 }
 
 // Gives each word's value, or no_row.
 template <class Word>
 void search_range(InstructionSet set, const Layout& layout, const std::byte* words, std::size_t count,
-                  std::uint32_t* places) {
+                  std::uint32_t* indices) {
   const bool prefetches = needs_prefetch<Word>(layout.bytes(Part::directory), words, count);
   run_kernel(set, [=, low = static_cast<Word>(layout.range_low), size = layout.range_size, keys = layout.keys,
                    directory = layout.directory(), slots = layout.slots, has_values = layout.has(Part::values),
                    first_value = layout.first_value, absent = layout.value_count()](auto isa) JOINERY_INLINE {
     const std::size_t lag = lag_for(prefetches);
-    for (std::size_t first = 0; first < count + lag; first += step_rows) {
+    for (std::size_t first = 0; first < count + lag; first += simd_width) {
       prefetch(words, first * sizeof(Word) + stream_distance);
-      if (first < count) offset_step<Word>(isa, words + first * sizeof(Word), low, size, places + first);
+      if (first < count) offset_eight<Word>(isa, words + first * sizeof(Word), low, size, indices + first);
       if (prefetches) {
-        for_step(first - step_rows, count,
-                 [=](std::size_t i) JOINERY_INLINE { prefetch(directory + places[i] / keys_per_range_slot); });
+        for_eight(first - simd_width, count,
+                  [=](std::size_t i) JOINERY_INLINE { prefetch(directory + indices[i] / keys_per_range_slot); });
       }
-      if (slots != 0 && first >= lag) rank_step(isa, directory, slots, keys, places + first - lag);
+      if (slots != 0 && first >= lag) rank_eight(isa, directory, slots, keys, indices + first - lag);
     }
     if (!has_values) {
-      for_each_row(count, [=](std::size_t i)
-                              JOINERY_INLINE { places[i] = places[i] == absent ? no_row : first_value + places[i]; });
+      for_each_row(count, [=](std::size_t i) JOINERY_INLINE {
+        indices[i] = indices[i] == absent ? no_row : first_value + indices[i];
+      });
     }
   });
   if (layout.has(Part::values)) {
-    read_range_values(layout, needs_prefetch<Word>(layout.bytes(Part::values), words, count), count, places);
+    read_range_values(layout, needs_prefetch<Word>(layout.bytes(Part::values), words, count), count, indices);
   }
 }
 

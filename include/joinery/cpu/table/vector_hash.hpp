@@ -11,9 +11,9 @@ namespace joinery::detail {
 
 // Gives each word's code, and the index of its tag unless `tag_indices` is null.
 template <class Word>
-JOINERY_INLINE inline void hash_step(Portable /*set*/, WordHash hash, const std::byte* words, std::uint32_t* codes,
-                                     std::uint32_t* tag_indices) {
-  for (std::size_t i = 0; i < step_rows; ++i) {
+JOINERY_INLINE inline void hash_eight(Portable /*set*/, WordHash hash, const std::byte* words, std::uint32_t* codes,
+                                      std::uint32_t* tag_indices) {
+  for (std::size_t i = 0; i < simd_width; ++i) {
     const std::uint64_t bits = hash(load<Word>(words + i * sizeof(Word)));
     codes[i] = code_of(bits);
     if (tag_indices != nullptr) tag_indices[i] = tag_index_of(bits);
@@ -21,15 +21,15 @@ JOINERY_INLINE inline void hash_step(Portable /*set*/, WordHash hash, const std:
 }
 
 // Gives each code's bucket_of().
-JOINERY_INLINE inline void bucket_step(Portable /*set*/, const std::uint32_t* codes, std::uint32_t buckets,
-                                       std::uint32_t* chosen) {
-  for (std::size_t i = 0; i < step_rows; ++i) chosen[i] = bucket_of(from_halves(0, codes[i]), buckets);
+JOINERY_INLINE inline void bucket_eight(Portable /*set*/, const std::uint32_t* codes, std::uint32_t buckets,
+                                        std::uint32_t* chosen) {
+  for (std::size_t i = 0; i < simd_width; ++i) chosen[i] = bucket_of(from_halves(0, codes[i]), buckets);
 }
 
 #if defined(JOINERY_AVX2)
 template <class Word>
-JOINERY_AVX2 void hash_step(Avx2 /*set*/, WordHash hash, const std::byte* words, std::uint32_t* codes,
-                            std::uint32_t* tag_indices) {
+JOINERY_AVX2 void hash_eight(Avx2 /*set*/, WordHash hash, const std::byte* words, std::uint32_t* codes,
+                             std::uint32_t* tag_indices) {
   avx2::Lanes code;
   avx2::Lanes high;
   avx2::load_halves<Word>(words, code, high);
@@ -45,8 +45,8 @@ JOINERY_AVX2 void hash_step(Avx2 /*set*/, WordHash hash, const std::byte* words,
   }
 }
 
-JOINERY_AVX2 inline void bucket_step(Avx2 /*set*/, const std::uint32_t* codes, std::uint32_t buckets,
-                                     std::uint32_t* chosen) {
+JOINERY_AVX2 inline void bucket_eight(Avx2 /*set*/, const std::uint32_t* codes, std::uint32_t buckets,
+                                      std::uint32_t* chosen) {
   avx2::store(chosen, avx2::multiply_high(avx2::load(codes), buckets));
 }
 #endif
@@ -54,7 +54,7 @@ JOINERY_AVX2 inline void bucket_step(Avx2 /*set*/, const std::uint32_t* codes, s
 [[gnu::noinline]] inline void to_buckets(InstructionSet set, const std::uint32_t* codes, std::size_t count,
                                          std::uint32_t buckets, std::uint32_t* chosen) {
   run_kernel(set, [=](auto isa) JOINERY_INLINE {
-    for (std::size_t i = 0; i < count; i += step_rows) bucket_step(isa, codes + i, buckets, chosen + i);
+    for (std::size_t i = 0; i < count; i += simd_width) bucket_eight(isa, codes + i, buckets, chosen + i);
   });
 }
 
