@@ -23,15 +23,11 @@ class UnchainedBuilder {
 
   struct State {
     State(const Options& options, const Hasher& own_hasher)
-        : hasher(own_hasher), build(KeyTraits::first_form(hasher), sizeof(Payload), converter(), options) {}
-
-    static constexpr detail::CollectedRows::Convert converter() {
-      if constexpr (KeyTraits::is_runtime) return detail::append_converted;
-      return nullptr;
-    }
+        : hasher(own_hasher),
+          build(KeyTraits::first_form(hasher), KeyTraits::record_work(), sizeof(Payload), options) {}
 
     Hasher hasher;
-    detail::StreamedBuild build;
+    detail::StreamedBuild<KeyTraits::is_runtime> build;
   };
 
  public:

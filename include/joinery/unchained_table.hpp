@@ -60,7 +60,7 @@ class UnchainedCursor {
   using KeyTraits = detail::KeyTraits<Key, Hasher>;
 
   detail::BuildSide build_side() const {
-    return {&table_.layout(), KeyTraits::form_of(table_.layout(), table_.hasher()), KeyTraits::search(), &options_};
+    return {{&table_.layout(), KeyTraits::form_of(table_.layout(), table_.hasher()), &options_}, KeyTraits::search()};
   }
 
   std::size_t fill(const detail::BuildSide& side, std::span<std::uint32_t> probe_rows,

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <future>
 #include <latch>
+#include <map>
+#include <mutex>
 #include <stdexcept>
 #include <thread>
 #include <vector>
@@ -52,13 +54,19 @@ TEST_CASE("a pool needs a worker", "[pool]") {
 
 TEST_CASE("an item's exception reaches the caller, and the pool goes on", "[pool][threads]") {
   ThreadPool pool(3);
-  const auto fail = [](std::size_t item, std::size_t /*worker*/) {
+  const auto fail = [](std::size_t item, detail::Scratch& /*scratch*/) {
     if (item >= 5) throw std::runtime_error("from an item");
   };
   CHECK_THROWS_WITH(detail::for_each_item(&pool, 100, fail), "from an item");
-  std::vector<std::size_t> items_of_worker(3);
-  detail::for_each_item(&pool, 100, [&](std::size_t, std::size_t worker) { ++items_of_worker.at(worker); });
-  CHECK(items_of_worker[0] + items_of_worker[1] + items_of_worker[2] == 100);
+  std::mutex mutex;
+  std::map<const detail::Scratch*, std::size_t> items_of_worker;
+  detail::for_each_item(&pool, 100, [&](std::size_t, detail::Scratch& scratch) {
+    const std::lock_guard lock(mutex);
+    ++items_of_worker[&scratch];
+  });
+  std::size_t items = 0;
+  for (const auto& [scratch, count] : items_of_worker) items += count;
+  CHECK((items == 100 && items_of_worker.size() <= 3));
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ TEST_CASE("count finds each partition's keys and runs, scan their places, and sc
   const DefaultHasher hasher;
   const Options options = detail::checked({});
   MemoryMeter meter;
-  detail::Build build(source, KeyTraits::first_form(hasher), payloads, options, meter);
+  detail::Build build(source, KeyTraits::first_form(hasher), KeyTraits::record_work(), payloads, options, meter);
 
   build.advance_to(Phase::counted);
   const detail::Counts& counts = build.counts();
@@ -33,8 +33,8 @@ TEST_CASE("count finds each partition's keys and runs, scan their places, and sc
   }
   CHECK(counts.partitions.size() == keys.size() / detail::partition_rows);
   CHECK((total.rows == 60'500 && total.keys == 60'000 && total.runs == 500 && total.run_rows == 1000));
-  REQUIRE(counts.hot.keys().size() == 1);
-  CHECK((counts.hot.keys()[0].word == 7 && counts.hot.keys()[0].rows == 30'000));
+  REQUIRE(counts.hot.size() == 1);
+  CHECK((counts.hot[0].word == 7 && counts.hot[0].rows == 30'000));
 
   build.advance_to(Phase::scanned);
   const detail::PrefixSums& sums = build.sums();

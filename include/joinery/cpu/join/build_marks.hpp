@@ -24,8 +24,8 @@ class BuildMarks {
     return std::atomic_ref(marks_[value]).load(std::memory_order_relaxed) != 0;
   }
 
-  void mark_all(std::span<const std::uint32_t> rows) const {
-    for (const std::uint32_t row : rows) std::atomic_ref(marks_[row]).store(1, std::memory_order_relaxed);
+  void mark_all(const std::uint32_t* rows, std::size_t count) const {
+    for (std::size_t i = 0; i < count; ++i) std::atomic_ref(marks_[rows[i]]).store(1, std::memory_order_relaxed);
   }
 
   // For up to a batch of values. Only the unmarked are written, so that threads do not fight over lines.

@@ -36,11 +36,11 @@ class JoinState {
 
  protected:
   JoinState(JoinKind kind, const Options& options)
-      : options_(checked(options)), side_{&table_.layout, {}, nullptr, &options_, JoinRules(kind)} {}
+      : options_(checked(options)), side_{{&table_.layout, {}, &options_}, nullptr, JoinRules(kind)} {}
   [[gnu::noinline]] ~JoinState() = default;
 
   // Once the table is built.
-  [[gnu::noinline]] void prepare(const KeyForm& form, Search search, std::size_t rows) {
+  [[gnu::noinline]] void prepare(const KeyForm& form, SearchColumn search, std::size_t rows) {
     side_.form = form;
     side_.search = search;
     side_.rows = rows;

@@ -50,7 +50,8 @@ class LazyNullIndex {
   std::size_t bytes() const { return bytes_.load(std::memory_order_relaxed); }
   bool is_ready() const { return is_ready_.load(std::memory_order_acquire); }
   NullIndex index() const { return {fields_, size_, hashes_.data(), orders_.data()}; }
-  std::span<const NullGroup> groups() const { return {groups_.data(), group_count_}; }
+  std::size_t group_count() const { return group_count_; }
+  const NullGroup& group(std::size_t index) const { return groups_[index]; }
 
   // The fields in which no row of the index has the probe row's value. One test of them rules out most groups.
   NullPattern absent_fields(const std::uint32_t* probe_hashes, NullPattern probe_nulls) const {
@@ -138,7 +139,8 @@ class LazyNullIndex {
       }
       passes_.push_back({Action::store, order});
     };
-    passes_.assign(1, {Action::hash});
+    passes_.clear();
+    passes_.push_back({Action::hash});
     for_each_null_index_sort(
         fields_,
         [&](std::uint32_t field) {
@@ -199,7 +201,7 @@ class LazyNullIndex {
 
   void count_bytes() {
     bytes_ = filters_.bytes() + hashes_.bytes() + orders_.bytes() + groups_.bytes() + sorted_.bytes() + spare_.bytes() +
-             passes_.capacity() * sizeof(Pass);
+             passes_.bytes();
   }
 
   std::pmr::memory_resource* memory_;
@@ -216,7 +218,7 @@ class LazyNullIndex {
   std::size_t group_count_ = 0;
 
   // While it is being built.
-  Vector<Pass> passes_;
+  List<Pass> passes_;
   std::size_t pass_ = 0;
   std::size_t next_ = 0;
   Buffer<SortedRow> sorted_;

@@ -55,8 +55,8 @@ class NullRows {
   }
 
   std::size_t bytes() const {
-    return null_rows_.capacity() * sizeof(std::uint32_t) + copies_.keys.bytes() + copies_.strings.bytes() +
-           copies_.patterns.bytes() + of_null_rows_.bytes() + of_all_rows_.bytes();
+    return null_rows_.bytes() + copies_.keys.bytes() + copies_.strings.bytes() + copies_.patterns.bytes() +
+           of_null_rows_.bytes() + of_all_rows_.bytes();
   }
 
   bool has_nulls() const { return !null_rows_.empty(); }
@@ -102,7 +102,7 @@ class NullRows {
 
   // A probe row with a null may meet any build row, and one without only those that have a null.
   RowList rows_to_meet(bool has_null) const {
-    return has_null ? RowList{0, size_} : RowList{0, null_rows_.size(), null_rows_.data()};
+    return has_null ? RowList{0, size_} : RowList{0, null_rows_.size(), null_rows_.begin()};
   }
 
   void find_in_list(const KeySource& probe, UnknownSearch& search, UnknownRows& found) const {
@@ -131,9 +131,9 @@ class NullRows {
     copies_.hash_fields(one.keys(), missing.null | missing.out_of_range, hashes.data());
     const NullPattern absent = missing.out_of_range | lazy.absent_fields(hashes.data(), missing.null);
     found.work += 8 * form_.field_count;
-    for (; search.group < lazy.groups().size(); ++search.group, search.candidate = 0) {
+    for (; search.group < lazy.group_count(); ++search.group, search.candidate = 0) {
       if (++found.work > work_per_call) return;
-      const NullGroup& group = lazy.groups()[search.group];
+      const NullGroup& group = lazy.group(search.group);
       if ((absent & ~group.pattern) != 0) continue;  // such a value equals none of the group's
       found.work += 16;
       const UnknownCandidates candidates = index.candidates(group, missing.null, hashes.data());
@@ -153,7 +153,7 @@ class NullRows {
   const Options& options_;
   std::pmr::memory_resource* memory_;
   std::size_t size_;
-  Vector<std::uint32_t> null_rows_;
+  List<std::uint32_t> null_rows_;
   bool has_wholly_null_row_ = false;
   void (NullRows::*find_)(const KeySource&, UnknownSearch&, UnknownRows&) const = &NullRows::find_in_list;
 

@@ -8,6 +8,7 @@
 
 #include <joinery/core/errors.hpp>
 #include <joinery/cpu/join/build_marks.hpp>
+#include <joinery/cpu/table/search_column.hpp>
 
 namespace joinery::detail {
 
@@ -19,12 +20,17 @@ struct Output {
   std::size_t capacity;
   std::size_t size = 0;
 
+  Output(const JoinRules& rules, std::uint32_t* probe_buffer, std::uint32_t* build_buffer, Mark* mark_buffer,
+         std::size_t rows)
+      : probe_rows(rules.writes_probe_rows() ? probe_buffer : nullptr),
+        build_rows(rules.writes_build_rows() ? build_buffer : nullptr),
+        marks(rules.writes_marks() ? mark_buffer : nullptr),
+        capacity(rows) {}
+
   Output(const JoinRules& rules, std::span<std::uint32_t> probe_buffer, std::span<std::uint32_t> build_buffer,
          std::span<Mark> mark_buffer)
-      : probe_rows(rules.writes_probe_rows() ? probe_buffer.data() : nullptr),
-        build_rows(rules.writes_build_rows() ? build_buffer.data() : nullptr),
-        marks(rules.writes_marks() ? mark_buffer.data() : nullptr),
-        capacity(output_capacity(rules, probe_buffer.size(), build_buffer.size(), mark_buffer.size())) {}
+      : Output(rules, probe_buffer.data(), build_buffer.data(), mark_buffer.data(),
+               output_capacity(rules, probe_buffer.size(), build_buffer.size(), mark_buffer.size())) {}
 
   std::size_t room() const { return capacity - size; }
 };
@@ -35,10 +41,10 @@ struct OutputBuffers {
   BatchArray<std::uint32_t> build_rows;
   BatchArray<Mark> marks;
 
-  Output output(const JoinRules& rules) { return {rules, probe_rows, build_rows, marks}; }
+  Output output(const JoinRules& rules) {
+    return {rules, probe_rows.data(), build_rows.data(), marks.data(), marks.size()};
+  }
 };
-
-inline void fill_no_row(std::uint32_t* rows, std::size_t count) { std::memset(rows, 0xff, count * sizeof no_row); }
 
 // Lists the build rows that are marked, or those that are not, once no probe marks any.
 class MarkedRows {
@@ -74,7 +80,7 @@ class MarkedRows {
     const std::uint32_t end = layout_->run_starts()[run_ + 1];
     const bool is_marked = marks_->is_marked(std::size_t{layout_->first_run} + run_);
     const std::uint32_t count = is_marked ? std::min(end - run_row_, low_half(batch_rows)) : end - run_row_;
-    if (is_marked) marks_->mark_all({layout_->get<std::uint32_t>(Part::payloads) + run_row_, count});
+    if (is_marked) marks_->mark_all(layout_->get<std::uint32_t>(Part::payloads) + run_row_, count);
     run_row_ += count;
     run_ += run_row_ == end ? 1 : 0;
     return is_marked ? count : 1;

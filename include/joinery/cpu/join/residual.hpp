@@ -7,7 +7,7 @@
 #include <optional>
 #include <span>
 
-#include <joinery/cpu/join/probe.hpp>
+#include <joinery/cpu/join/test_pairs.hpp>
 
 namespace joinery {
 
@@ -59,7 +59,7 @@ auto with_residual(Residual& residual, const Use& use) {
     return residual.has_value() ? detail::with_residual(*residual, use) : use(nullptr);
   } else {
     const auto evaluate = [&residual](const Candidates& pairs) { detail::evaluate_residual(residual, pairs); };
-    const ResidualRef erased(evaluate);
+    const ResidualRef erased{evaluate, test_some_pairs};
     return use(&erased);
   }
 }

@@ -37,12 +37,13 @@ bool have_same_types([[maybe_unused]] const Keys& a, [[maybe_unused]] const Keys
 
 // The first of some adjacent parts whose `end` lies past a row that one of them holds.
 template <class Part>
-const Part& first_ending_after(std::span<const Part> parts, std::size_t row) {
-  while (parts.size() > 1) {
-    const std::size_t half = parts.size() / 2;
-    parts = parts[half - 1].end <= row ? parts.subspan(half) : parts.first(half);
+const Part& first_ending_after(const Part* parts, std::size_t count, std::size_t row) {
+  while (count > 1) {
+    const std::size_t half = count / 2;
+    parts += parts[half - 1].end <= row ? half : 0;
+    count -= half;
   }
-  return parts.front();
+  return *parts;
 }
 
 // The argument as a column that the CPU can read.
@@ -82,7 +83,9 @@ class ChunkedColumn {
     }
   }
 
-  const detail::Chunk<Keys>& chunk_of(std::size_t row) const { return detail::first_ending_after(chunks_, row); }
+  const detail::Chunk<Keys>& chunk_of(std::size_t row) const {
+    return detail::first_ending_after(chunks_.data(), chunks_.size(), row);
+  }
 
   std::size_t size() const { return chunks_.empty() ? 0 : chunks_.back().end; }
   bool may_have_nulls() const { return may_have_nulls_; }

@@ -23,13 +23,18 @@ class CommonTypes {
  public:
   explicit CommonTypes(std::pmr::memory_resource* memory) : types_(memory), narrowest_(memory) {}
 
-  std::span<const FieldType> get() const { return types_; }
+  std::span<const FieldType> get() const { return {types_.begin(), types_.size()}; }
 
   // Changes nothing if it throws.
   [[gnu::noinline]] void include(std::span<const AnyColumn> fields) {
-    if (types_.empty()) return types_.assign(fields.begin(), fields.end());
-    if (narrowest_.empty()) narrowest_.assign(types_.begin(), types_.end());
-    check_comparable(types_, fields, "a later chunk");
+    if (types_.empty()) {
+      types_.reserve(fields.size());
+      for (const FieldType& field : fields) types_.push_back(field);
+      return;
+    }
+    narrowest_.reserve(types_.size());
+    while (narrowest_.size() < types_.size()) narrowest_.push_back(types_[narrowest_.size()]);
+    check_comparable(get(), fields, "a later chunk");
     for (std::size_t i = 0; i < fields.size(); ++i) {
       ValueType widened = narrowest_[i].type;
       if (!widen_to_hold(widened, fields[i].type)) {
@@ -43,8 +48,8 @@ class CommonTypes {
   }
 
  private:
-  Vector<FieldType> types_;
-  Vector<FieldType> narrowest_;  // the same, before their widths are rounded up
+  List<FieldType> types_;
+  List<FieldType> narrowest_;  // the same, before their widths are rounded up
 };
 
 }  // namespace joinery::detail

@@ -180,19 +180,13 @@ class FieldReader {
   }
 
   void read_strings() {
-    const auto read_as = [this](AnyColumn::Layout layout) JOINERY_INLINE {
-      AnyColumn column = column_;  // a copy, which the stores cannot alias and whose layout is a constant
-      column.layout = layout;
-      const RowList values = values_;
-      const StridedOutput fields = fields_;
-      const bool has_nulls = !nulls_.empty();
-      for (std::size_t i = 0; i < values.count; ++i) {
-        if (!has_nulls || !nulls_.contains(i)) write_string(fields[i], column.bytes_at(values[i]));
-      }
-    };
-    if (column_.layout == AnyColumn::Layout::offsets32) return read_as(AnyColumn::Layout::offsets32);
-    if (column_.layout == AnyColumn::Layout::pointer_views) return read_as(AnyColumn::Layout::pointer_views);
-    read_as(column_.layout);
+    const AnyColumn column = column_;  // copies, which the stores cannot alias
+    const RowList values = values_;
+    const StridedOutput fields = fields_;
+    const bool has_nulls = !nulls_.empty();
+    for (std::size_t i = 0; i < values.count; ++i) {
+      if (!has_nulls || !nulls_.contains(i)) write_string(fields[i], column.bytes_at(values[i]));
+    }
   }
 
   const AnyColumn& column_;

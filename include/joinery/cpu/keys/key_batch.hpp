@@ -80,7 +80,7 @@ inline std::uint32_t from_engine_hash(std::uint64_t hash) { return code_of(hash 
 class KeyBatch {
  public:
   KeyBatch(const KeyForm& key_form, std::size_t rows_wanted, std::pmr::memory_resource* memory)
-      : form(key_form), wanted_(std::min(rows_wanted, capacity_for(key_form.stride()))), memory_(memory) {}
+      : form(key_form), wanted_(std::min(rows_wanted, capacity_for(key_form.stride()))), arena_(memory) {}
   KeyBatch(const KeyBatch&) = delete;
   KeyBatch& operator=(const KeyBatch&) = delete;
 
@@ -125,8 +125,7 @@ class KeyBatch {
   }
 
   std::size_t wanted_;
-  std::pmr::memory_resource* memory_;
-  Arena arena_{memory_};
+  Arena arena_;
   const std::byte* borrowed_ = nullptr;
   alignas(cache_line) std::array<std::byte, storage_bytes + simd_width * sizeof(std::uint64_t)> storage_;
 };

@@ -61,6 +61,12 @@ inline std::byte* bytes_of(void* array) { return static_cast<std::byte*>(array);
   copy_each(width);
 }
 
+// `gathered` may be `indices`.
+inline void gather(const std::uint32_t* values, const std::uint32_t* indices, std::size_t count,
+                   std::uint32_t* gathered) {
+  copy_values({bytes_of(values), 4}, {0, count, indices}, 4, {bytes_of(gathered), 4});
+}
+
 // Adds the indices in `rows`, counted from `first`, whose rows are null.
 [[gnu::noinline]] inline void find_nulls(Validity validity, RowList rows, std::size_t first, RowSet& nulls) {
   if (validity.bits == nullptr) return;

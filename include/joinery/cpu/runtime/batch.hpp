@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include <joinery/core/validity.hpp>
 #include <joinery/cpu/runtime/instruction_set.hpp>
@@ -85,24 +86,33 @@ struct Condition {
   bool is_equal;
 };
 
-// A bit for each of eight values that equals the given one.
-JOINERY_INLINE inline std::uint32_t compare_eight(Portable /*set*/, const std::uint32_t* values, std::uint32_t value) {
-  std::uint32_t bits = 0;
-  JOINERY_UNROLL
-  for (std::size_t i = 0; i < simd_width; ++i) bits |= (values[i] == value ? 1U : 0U) << i;
+// A bit for each of up to 64 values that equals the given one.
+JOINERY_INLINE inline std::uint64_t compare_block(Portable /*set*/, const std::uint32_t* values, std::size_t count,
+                                                  std::uint32_t value) {
+  using Four = std::uint32_t __attribute__((vector_size(16)));
+  std::uint64_t bits = 0;
+  for (std::size_t i = 0; i < count; i += simd_width) {
+    Four low;
+    Four high;
+    std::memcpy(&low, values + i, sizeof low);  // nvcc refuses load() of a vector
+    std::memcpy(&high, values + i + 4, sizeof high);
+    const Four own = (Four(low == value) & Four{1, 2, 4, 8}) | (Four(high == value) & Four{16, 32, 64, 128});
+    const std::uint64_t halves =
+        load<std::uint64_t>(&own) | load<std::uint64_t>(reinterpret_cast<const char*>(&own) + 8);
+    bits |= (halves >> 32 | (halves & 0xff)) << i;
+  }
   return bits;
 }
 
-// Appends the numbers, from `first`, and the values of those of eight rows whose bits are set.
-JOINERY_INLINE inline std::size_t select_eight(Portable /*set*/, const std::uint32_t* values, std::uint32_t bits,
-                                               std::uint32_t first, std::uint32_t* rows,
+// Writes the numbers, from `first`, and the values of those of up to 64 rows whose bits are set. Returns how many.
+JOINERY_INLINE inline std::size_t select_block(Portable /*set*/, const std::uint32_t* values, std::size_t /*count*/,
+                                               std::uint64_t bits, std::uint32_t first, std::uint32_t* rows,
                                                std::uint32_t* selected_values) {
   std::size_t selected = 0;
-  JOINERY_UNROLL
-  for (std::uint32_t i = 0; i < simd_width; ++i) {
+  for (; bits != 0; bits &= bits - 1, ++selected) {
+    const auto i = static_cast<std::uint32_t>(__builtin_ctzll(bits));
     rows[selected] = first + i;
     selected_values[selected] = values[i];
-    selected += bits >> i & 1;
   }
   return selected;
 }
@@ -117,18 +127,36 @@ inline constexpr auto set_bit_indices = [] {
   return table;
 }();
 
-JOINERY_AVX2 inline std::uint32_t compare_eight(Avx2 /*set*/, const std::uint32_t* values, std::uint32_t value) {
-  return avx2::mask_of(avx2::load(values) == value);
+JOINERY_AVX2 inline std::uint64_t compare_block(Avx2 /*set*/, const std::uint32_t* values, std::size_t count,
+                                                std::uint32_t value) {
+  std::uint64_t bits = 0;
+  JOINERY_UNROLL
+  for (std::size_t i = 0; i < 64; i += simd_width) {
+    if (i < count) bits |= std::uint64_t{avx2::mask_of(avx2::load(values + i) == value)} << i;
+  }
+  return bits;
 }
 
-JOINERY_AVX2 inline std::size_t select_eight(Avx2 /*set*/, const std::uint32_t* values, std::uint32_t bits,
-                                             std::uint32_t first, std::uint32_t* rows, std::uint32_t* selected_values) {
+JOINERY_AVX2 inline std::size_t select_block(Avx2 /*set*/, const std::uint32_t* values, std::size_t count,
+                                             std::uint64_t bits, std::uint32_t first, std::uint32_t* rows,
+                                             std::uint32_t* selected_values) {
   using avx2::Lanes;
-  const Lanes indices = (Lanes{} + set_bit_indices.data()[bits]) >> Lanes{0, 4, 8, 12, 16, 20, 24, 28} & 7;
-  const Lanes selected = avx2::permute(avx2::load(values), indices);
-  avx2::store(rows, indices + first);
-  avx2::store(selected_values, selected);
-  return static_cast<std::size_t>(__builtin_popcount(bits));
+  if (~bits == 0) {
+    JOINERY_UNROLL
+    for (std::uint32_t i = 0; i < 64; i += simd_width) {
+      avx2::store(rows + i, Lanes{0, 1, 2, 3, 4, 5, 6, 7} + i + first);
+      avx2::store(selected_values + i, avx2::load(values + i));
+    }
+    return 64;
+  }
+  std::size_t selected = 0;
+  for (std::uint32_t i = 0; i < count; i += simd_width, bits >>= simd_width) {
+    const Lanes indices = (Lanes{} + set_bit_indices.data()[bits & 0xff]) >> Lanes{0, 4, 8, 12, 16, 20, 24, 28} & 7;
+    avx2::store(selected_values + selected, avx2::permute(avx2::load(values + i), indices));
+    avx2::store(rows + selected, indices + (first + i));
+    selected += static_cast<std::size_t>(__builtin_popcountll(bits & 0xff));
+  }
+  return selected;
 }
 #endif
 
@@ -138,34 +166,15 @@ JOINERY_AVX2 inline std::size_t select_eight(Avx2 /*set*/, const std::uint32_t* 
                                                  Condition condition, std::uint32_t first, std::uint32_t* rows,
                                                  std::uint32_t* selected_values) {
   return run_kernel(set, [=](auto isa) JOINERY_INLINE {
+    const std::uint64_t flipped = condition.is_equal ? 0 : ~std::uint64_t{0};
     std::size_t selected = 0;
-    const auto select_block = [&](std::size_t block, std::size_t size) JOINERY_INLINE {
-      std::uint64_t bits = 0;
-      JOINERY_UNROLL
-      for (std::size_t i = 0; i < size; i += simd_width) {
-        bits |= std::uint64_t{compare_eight(isa, values + block + i, condition.value)} << i;
-      }
-      bits = (condition.is_equal ? bits : ~bits) & low_bits(size);
-      if (bits == 0) return;
-      if (~bits == 0) {
-        JOINERY_UNROLL
-        for (std::size_t i = 0; i < size; i += simd_width) {
-          select_eight(isa, values + block + i, 0xff, static_cast<std::uint32_t>(first + block + i),
-                       rows + selected + i, selected_values + selected + i);
-        }
-        selected += size;
-        return;
-      }
-      JOINERY_UNROLL
-      for (std::size_t i = 0; i < size; i += simd_width) {
-        const auto number = static_cast<std::uint32_t>(first + block + i);
-        selected += select_eight(isa, values + block + i, bits >> i & 0xff, number, rows + selected,
-                                 selected_values + selected);
-      }
-    };
-    std::size_t block = 0;
-    for (; block + 64 <= count; block += 64) select_block(block, 64);
-    for (; block < count; block += simd_width) select_block(block, std::min(simd_width, count - block));
+    for (std::size_t block = 0; block < count; block += 64) {
+      const std::size_t size = std::min<std::size_t>(64, count - block);
+      const std::uint64_t bits = (compare_block(isa, values + block, size, condition.value) ^ flipped) & low_bits(size);
+      if (bits == 0) continue;
+      selected += select_block(isa, values + block, size, bits, static_cast<std::uint32_t>(first + block),
+                               rows + selected, selected_values + selected);
+    }
     return selected;
   });
 }

@@ -32,21 +32,23 @@ inline std::size_t worker_count(const Executor* executor) {
   return executor == nullptr ? 1 : std::max<std::size_t>(1, executor->concurrency());
 }
 
-// Calls work(item, worker) for each item. Workers claim items in order, and are numbered from 0 to
-// below worker_count(). The first exception stops further claims, and is rethrown here.
+// Calls work(item, scratch) for each item, with the worker's own scratch. Workers claim items in order. The first
+// exception stops further claims, and is rethrown here.
 [[gnu::noinline]] inline void for_each_item(Executor* executor, std::size_t items,
-                                            FunctionRef<void(std::size_t, std::size_t)> work) {
+                                            FunctionRef<void(std::size_t, Scratch&)> work) {
   const std::size_t workers = items > 1 ? std::min(items, worker_count(executor)) : 1;
   if (workers == 1) {
-    for (std::size_t item = 0; item < items; ++item) work(item, std::size_t{0});
+    Scratch scratch;
+    for (std::size_t item = 0; item < items; ++item) work(item, scratch);
     return;
   }
   std::atomic<std::size_t> next_item = 0;
   std::atomic<bool> failed = false;
   std::exception_ptr failure;
-  const auto claim_items = [&](std::size_t worker) {
+  const auto claim_items = [&](std::size_t /*worker*/) {
     try {
-      for (std::size_t item = next_item++; item < items && !failed; item = next_item++) work(item, worker);
+      Scratch scratch;
+      for (std::size_t item = next_item++; item < items && !failed; item = next_item++) work(item, scratch);
     } catch (...) {
       if (!failed.exchange(true)) failure = std::current_exception();
     }
@@ -57,11 +59,11 @@ inline std::size_t worker_count(const Executor* executor) {
 
 // Has each worker fault in pages of its own, in memory that several are about to fill. Workers that
 // first touch one huge page together each clear it.
-inline void fault_in(Executor* executor, void* memory, std::size_t bytes) {
+[[gnu::noinline]] inline void fault_in(Executor* executor, void* memory, std::size_t bytes) {
   constexpr std::size_t small_page = 4096;
   const std::size_t skipped = (0 - reinterpret_cast<std::uintptr_t>(memory)) % huge_page;
   if (bytes < skipped + 2 * huge_page || worker_count(executor) == 1) return;
-  for_each_item(executor, (bytes - skipped) / huge_page, [&](std::size_t page, std::size_t /*worker*/) {
+  for_each_item(executor, (bytes - skipped) / huge_page, [&](std::size_t page, Scratch& /*scratch*/) {
     std::byte* const start = static_cast<std::byte*>(memory) + skipped + page * huge_page;
     for (std::size_t at = 0; at < huge_page; at += small_page) start[at] = {};
   });

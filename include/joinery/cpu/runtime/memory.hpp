@@ -1,6 +1,7 @@
 // Host memory, all of it from a std::pmr resource and none of it cleared.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -121,6 +122,18 @@ class Block {
   }
   std::size_t bytes() const { return bytes_; }
 
+  // Keeps its contents.
+  [[gnu::noinline]] void grow_to(std::size_t bytes) {
+    if (bytes <= bytes_) return;
+    Block larger(bytes, memory_);
+    if (bytes_ != 0) std::memcpy(larger.data_, data_, bytes_);
+    *this = std::move(larger);
+  }
+
+  [[gnu::noinline]] void fill_with_zeros() const {
+    if (bytes_ != 0) std::memset(data_, 0, bytes_);
+  }
+
   // For a block that came through a resource which only passed the request on to this one.
   void release_to(std::pmr::memory_resource* memory) { memory_ = memory; }
 
@@ -141,7 +154,7 @@ class Buffer : public Block {
 
   static Buffer zeroed(std::size_t size, std::pmr::memory_resource* memory) {
     Buffer buffer(size, memory);
-    if (size != 0) std::memset(buffer.template as<void>(), 0, buffer.bytes());
+    buffer.fill_with_zeros();
     return buffer;
   }
 
@@ -156,30 +169,118 @@ class Buffer : public Block {
   }
 };
 
+// An array that grows. A std::vector would compile its growth again for each type of element.
+template <class T>
+class List {
+  static_assert(std::is_trivially_copyable_v<T>);
+
+ public:
+  explicit List(std::pmr::memory_resource* memory) : block_(0, memory) {}
+
+  std::size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  std::size_t bytes() const { return block_.bytes(); }
+  T* begin() const { return block_.as<T>(); }
+  T* end() const { return begin() + size_; }
+  T& back() const { return end()[-1]; }
+  T& operator[](std::size_t index) const { return begin()[index]; }
+
+  void reserve(std::size_t size) { block_.grow_to(size * sizeof(T)); }
+  void clear() { size_ = 0; }
+  void pop_back() { --size_; }
+
+  void push_back(const T value) {
+    if (size_ * sizeof(T) == block_.bytes()) reserve(2 * size_ + 1);
+    new (begin() + size_++) T(value);
+  }
+
+ private:
+  Block block_;
+  std::size_t size_ = 0;
+};
+
+// Owns any number of blocks. Each starts with the one below it.
+class BlockStack {
+ public:
+  BlockStack() = default;
+  BlockStack(BlockStack&&) noexcept = default;
+  BlockStack& operator=(BlockStack&& other) noexcept {
+    BlockStack taken(std::move(other));
+    std::swap(top_, taken.top_);
+    return *this;
+  }
+  ~BlockStack() {
+    while (!empty()) pop();
+  }
+
+  bool empty() const { return top_.bytes() == 0; }
+
+  // Aligned to 8.
+  std::byte* top() const { return top_.as() + sizeof(Block); }
+  std::size_t top_bytes() const { return top_.bytes() - sizeof(Block); }
+
+  [[gnu::noinline]] void push(std::size_t bytes, std::pmr::memory_resource* memory) {
+    Block block(sizeof(Block) + bytes, memory);
+    new (block.as()) Block(std::move(top_));
+    top_ = std::move(block);
+  }
+
+  [[gnu::noinline]] void pop() { top_ = std::move(*top_.as<Block>()); }
+
+ private:
+  Block top_;
+};
+
 // Hands out bytes from blocks that grow with the total, and frees them all at once.
 class Arena {
  public:
-  explicit Arena(std::pmr::memory_resource* memory) : blocks_(memory) {}
+  explicit Arena(std::pmr::memory_resource* memory) : memory_(memory) {}
+
+  std::pmr::memory_resource* memory() const { return memory_; }
 
   // Aligned to 8.
   std::byte* allocate(std::size_t bytes) {
     bytes = round_up(bytes, 8);
     if (bytes > free_bytes_ || blocks_.empty()) {
       const std::size_t size = std::max(bytes, round_up(total_bytes_ / growth_divisor + smallest_block, 8));
-      blocks_.push_back(Block(size, blocks_.get_allocator().resource()));
+      blocks_.push(size, memory_);
       free_bytes_ = size;
       total_bytes_ += size;
     }
-    return blocks_.back().as() + blocks_.back().bytes() - std::exchange(free_bytes_, free_bytes_ - bytes);
+    return blocks_.top() + blocks_.top_bytes() - std::exchange(free_bytes_, free_bytes_ - bytes);
   }
 
  private:
   static constexpr std::size_t growth_divisor = 3;  // bounds the share that lies unused
   static constexpr std::size_t smallest_block = 512;
 
-  Vector<Block> blocks_;
+  std::pmr::memory_resource* memory_;
+  BlockStack blocks_;
   std::size_t free_bytes_ = 0;
   std::size_t total_bytes_ = 0;
+};
+
+// Memory for one use after another. A little of it lies in the object, which spares a small build its allocations.
+class Scratch {
+ public:
+  // Room for `size` elements, in place of what it gave before.
+  template <class T>
+  T* room_for(std::size_t size, std::pmr::memory_resource* memory) {
+    return static_cast<T*>(room_for_bytes(size * sizeof(T), memory));
+  }
+
+ private:
+  [[gnu::noinline]] void* room_for_bytes(std::size_t bytes, std::pmr::memory_resource* memory) {
+    if (bytes <= own_.size()) return own_.data();
+    if (bytes > block_.bytes()) {
+      block_ = {};
+      block_ = Block(bytes + bytes / 8, memory);  // the next use is likely to be about as large
+    }
+    return block_.as();
+  }
+
+  Block block_;
+  alignas(std::max_align_t) std::array<std::byte, 2048> own_;
 };
 
 }  // namespace detail

@@ -187,7 +187,7 @@ TableMemory convert_version_1(std::span<const std::byte> bytes, std::size_t payl
   if (form.hash_source == HashSource::engine) form.use_next_hash_source();  // the engine's hashes were not kept
   MemoryMeter meter(options.memory);
   const RowsVersion1<Key, Hasher> rows(bytes, form, payload_bytes, &meter);
-  return Build(rows, form, rows, options, meter).finish();
+  return Build(rows, form, KeyTraits<Key, Hasher>::record_work(), rows, options, meter).finish();
 }
 
 }  // namespace joinery::detail

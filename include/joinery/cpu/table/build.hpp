@@ -6,10 +6,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 
 #include <joinery/cpu/runtime/memory_meter.hpp>
-#include <joinery/cpu/table/packing.hpp>
 #include <joinery/cpu/table/scatter.hpp>
 
 namespace joinery::detail {
@@ -22,105 +20,91 @@ class Build {
  public:
   enum class Phase : std::uint8_t { none, counted, scanned, scattered };
 
-  // All memory comes through the meter, and the table outlives it.
-  Build(const KeySource& keys, const KeyForm& form, const PayloadSource& payloads, const Options& options,
-        MemoryMeter& meter)
-      : keys_(keys),
-        payloads_(payloads),
-        form_(form),
-        options_(options),
+  // All memory comes through the meter, and the table outlives it. Keys that are words need no RecordWork.
+  [[gnu::noinline]] Build(const KeySource& keys, const KeyForm& form, const RecordWork* record_work,
+                          const PayloadSource& payloads, const Options& options, MemoryMeter& meter)
+      : options_(metered(options, meter)),
         meter_(meter),
-        seed_(first_hash_seed(options.seed)) {
-    check_row_count(keys.size(), "build");
-    options_.memory = &meter;
-  }
+        input_(keys, form, record_work, payloads, options_),
+        seed_(first_hash_seed(options.seed)) {}
+  Build(const Build&) = delete;
+  Build& operator=(const Build&) = delete;
+  [[gnu::noinline]] ~Build() = default;
 
   [[gnu::noinline]] void advance_to(Phase wanted) {
     while (phase_ < wanted) {
-      run_next_phase();
-      if (attempt_->is_crowded) start_again();
+      const bool is_crowded = run_next_phase();
+      if (is_crowded) start_again();
     }
   }
 
   // What the phases have found so far.
-  const Counts& counts() const { return attempt_->counts; }
-  const PrefixSums& sums() const { return attempt_->sums; }
+  const Counts& counts() const { return counts_; }
+  const PrefixSums& sums() const { return sums_; }
 
   [[gnu::noinline]] TableMemory finish() {
     advance_to(Phase::scattered);
-    TableMemory table = std::move(attempt_->table);
-    table.layout.hash_source = attempt_->input.form.hash_source;
-    if (table.layout.kind != LayoutKind::empty) table.adopt(Part::packing, std::move(attempt_->packed.packing));
-    attempt_.reset();
-    table.layout.hash_seed = seed_;
-    table.layout.retries = retries_;
-    table.layout.encodes_as_version_1 = form_.encodes_as_version_1 ? 1 : 0;
-    table.adopt(Part::types, copy_types(form_.types, &meter_));
-    table.peak_bytes = meter_.peak_bytes();
-    for (Block& block : table.blocks) block.release_to(meter_.upstream());
-    return table;
+    Layout& layout = table_.layout;
+    layout.hash_source = input_.form.hash_source;
+    layout.hash_seed = seed_;
+    layout.retries = retries_;
+    layout.encodes_as_version_1 = input_.key_form.encodes_as_version_1 ? 1 : 0;
+    if (layout.kind != LayoutKind::empty) table_.adopt(Part::packing, std::move(input_.packing));
+    table_.adopt(Part::types, copy_types(input_.key_form.types, &meter_));
+    table_.peak_bytes = meter_.peak_bytes();
+    for (Block& block : table_.blocks) block.release_to(meter_.upstream());
+    return std::move(table_);
   }
 
  private:
-  struct Attempt {
-    explicit Attempt(const Build& build)
-        : packed(build.keys_, build.form_, build.options_),
-          input(is_packed() ? packed : build.keys_, is_packed() ? packed_form : build.form_, build.payloads_,
-                build.options_, build.seed_) {}
-
-    bool is_packed() const { return packed.packing.size() != 0; }
-
-    PackedKeys packed;
-    Input input;
-    Counts counts;
-    PrefixSums sums;
-    TableMemory table;
-    bool is_crowded = false;
-  };
-
-  void run_next_phase() {
-    if (phase_ == Phase::none) {
-      count(attempt_.emplace(*this));
-      phase_ = Phase::counted;
-    } else if (phase_ == Phase::counted) {
-      scan(*attempt_);
-      phase_ = Phase::scanned;
-    } else {
-      scatter(*attempt_);
-      phase_ = Phase::scattered;
-    }
+  static Options metered(Options options, MemoryMeter& meter) {
+    options.memory = &meter;
+    return options;
   }
 
-  void count(Attempt& attempt) const {
-    if (keys_.size() == 0) return;
-    Counter(attempt.input, strategy_, attempt.counts).run();
-    attempt.is_crowded = attempt.counts.is_crowded;
+  // This and the three phases return whether the keys have crowded.
+  bool run_next_phase() {
+    if (phase_ == Phase::none) return count();
+    return phase_ == Phase::counted ? scan() : scatter();
   }
 
-  void scan(Attempt& attempt) const {
-    if (attempt.counts.rows == 0) return;
-    Scanner(attempt.input, strategy_, attempt.counts, attempt.sums, attempt.table).run();
-    attempt.is_crowded = attempt.sums.is_crowded;
+  bool count() {
+    phase_ = Phase::counted;
+    if (input_.size == 0) return false;
+    input_.start(seed_);
+    Counter(input_, strategy_, counts_).run();
+    return counts_.is_crowded;
   }
 
-  void scatter(Attempt& attempt) const {
-    if (attempt.counts.rows == 0) return;
-    Scatterer scatterer(attempt.input, attempt.counts, attempt.sums, attempt.table);
+  bool scan() {
+    phase_ = Phase::scanned;
+    if (counts_.rows == 0) return false;
+    Scanner(input_, strategy_, counts_, sums_, table_).run();
+    return sums_.is_crowded;
+  }
+
+  bool scatter() {
+    phase_ = Phase::scattered;
+    if (counts_.rows == 0) return false;
+    Scatterer scatterer(input_, counts_, sums_, table_);
     scatterer.run();
-    attempt.is_crowded = scatterer.is_crowded() && !strategy_.accepts_crowding;
-    if (!attempt.is_crowded) scatterer.hand_over_copies();
+    if (scatterer.is_crowded() && !strategy_.accepts_crowding) return true;
+    scatterer.hand_over_copies();
+    return false;
   }
 
   [[gnu::cold]] void start_again() {
     constexpr std::uint32_t most_retries = 4;
-    const bool was_range = attempt_->counts.layout_kind == LayoutKind::by_range;
     phase_ = Phase::none;
+    counts_ = {};
+    sums_ = {};
+    table_ = {};
     strategy_.tries_range = false;
-    if (was_range) return;
+    if (input_.is_range) return;
     seed_ = unpredictable_seed();
     strategy_.has_secret_seed = true;
     strategy_.accepts_crowding = ++retries_ == most_retries;
-    form_.use_next_hash_source();
+    input_.form.use_next_hash_source();
   }
 
   // Member by member, so that the padding holds zeros in a stored table.
@@ -139,17 +123,18 @@ class Build {
     return copies;
   }
 
-  const KeySource& keys_;
-  const PayloadSource& payloads_;
-  KeyForm form_;
   Options options_;
   MemoryMeter& meter_;
+  Input input_;
 
+  // Of the present attempt.
   Strategy strategy_;
   std::uint64_t seed_;
   std::uint32_t retries_ = 0;
   Phase phase_ = Phase::none;
-  std::optional<Attempt> attempt_;
+  Counts counts_;
+  PrefixSums sums_;
+  TableMemory table_;
 };
 
 }  // namespace joinery::detail

@@ -44,7 +44,7 @@ class Collection {
       : tickets_(tickets), arena_(memory), segments_(memory) {}
 
   std::size_t size() const { return rows_; }
-  std::span<const Segment> segments() const { return segments_; }
+  const List<Segment>& segments() const { return segments_; }
   const KeyForm* form() const { return form_; }
   bool keys_ascend_in_each_segment() const { return ascends_; }
 
@@ -62,7 +62,7 @@ class Collection {
     const std::size_t rows_before = rows_;
     try {
       for (std::size_t first = 0; first < keys.size();) {
-        KeyBatch batch(*form_, keys.size() - first, segments_.get_allocator().resource());
+        KeyBatch batch(*form_, keys.size() - first, arena_.memory());
         keys.read(first, batch);
         add_batch(batch, payloads, first);
         first += batch.size;
@@ -143,7 +143,7 @@ class Collection {
 
   std::atomic<std::uint64_t>& tickets_;
   Arena arena_;
-  Vector<Segment> segments_;
+  List<Segment> segments_;
   const KeyForm* form_ = nullptr;
   std::size_t rows_ = 0;
   bool ascends_ = true;
@@ -186,13 +186,11 @@ class Collection {
 }
 
 // The segments of all collectors, in the order in which they were added.
+template <bool is_runtime>
 class CollectedRows final : public KeySource, public PayloadSource {
  public:
-  using Convert = void (*)(const KeyForm&, const std::byte*, std::size_t, KeyBatch&);
-
-  // `convert` is for run-time keys.
-  CollectedRows(std::size_t segments, std::size_t payload_bytes, Convert convert, std::pmr::memory_resource* memory)
-      : segments_(Buffer<Segment>::zeroed(segments, memory)), convert_(convert) {
+  CollectedRows(std::size_t segments, std::size_t payload_bytes, std::pmr::memory_resource* memory)
+      : segments_(Buffer<Segment>::zeroed(segments, memory)) {
     bytes = payload_bytes;
   }
 
@@ -202,7 +200,8 @@ class CollectedRows final : public KeySource, public PayloadSource {
   }
 
   // Workers that share the scan of a sorted column interleave its batches. If the keys ascend once the segments are
-  // sorted, no key repeats, so their order changes no result, and the build can do without partitioning.
+  // sorted, no key repeats, so their order changes no result, and the build can do without partitioning. A join of
+  // such keys is then twice as fast.
   void restore_order_of_sorted_keys() {
     const auto has_rows = [](const Segment& segment) { return segment.rows != 0; };
     Segment* const end = std::partition(segments_.begin(), segments_.end(), has_rows);
@@ -231,8 +230,10 @@ class CollectedRows final : public KeySource, public PayloadSource {
         copy_values({keys + form.record.key_bytes(), form.stride()}, {0, count}, 4,
                     {bytes_of(&batch.hashes[batch.size]), 4});
       }
-      if (have_same_encoding(form.types, batch.form.types)) return batch.append_normalised(keys, count);
-      convert_(form, keys, count, batch);
+      if constexpr (is_runtime) {
+        if (!have_same_encoding(form.types, batch.form.types)) return append_converted(form, keys, count, batch);
+      }
+      batch.append_normalised(keys, count);
     });
   }
 
@@ -245,7 +246,8 @@ class CollectedRows final : public KeySource, public PayloadSource {
  private:
   void for_each_segment(std::size_t first, std::size_t count,
                         FunctionRef<void(const Segment&, std::size_t, std::size_t)> visit) const {
-    for (const Segment* segment = &first_ending_after<Segment>(segments_, first); count != 0; ++segment) {
+    for (const Segment* segment = &first_ending_after(segments_.data(), segments_.size(), first); count != 0;
+         ++segment) {
       const std::size_t rows = std::min(count, segment->end - first);
       if (rows != 0) visit(*segment, first - (segment->end - segment->rows), rows);
       first += rows;
@@ -254,7 +256,6 @@ class CollectedRows final : public KeySource, public PayloadSource {
   }
 
   Buffer<Segment> segments_;
-  Convert convert_;
   std::size_t rows_ = 0;
 };
 

@@ -14,27 +14,9 @@ namespace joinery::detail {
 struct Partition : KeyCounts {
   std::size_t start = 0;  // in bytes among the staged rows, or for keys that ascend, a position in the input
   std::uint32_t hot_keys = 0;
+  SlotStatistics statistics{};  // from the scatter
 
   std::size_t all_keys() const { return std::size_t{keys} + hot_keys; }
-};
-
-// A value for each of a build's workers.
-template <class Scratch>
-class PerWorker {
- public:
-  PerWorker(const Options& options, std::size_t items) : others_(options.memory) {
-    if (items > 1) others_.resize(std::min(items, worker_count(options.executor)) - 1);
-  }
-  Scratch& operator[](std::size_t worker) { return worker == 0 ? first_ : others_[worker - 1]; }
-
-  void for_each(const auto& visit) const {
-    visit(first_);
-    for (const Scratch& other : others_) visit(other);
-  }
-
- private:
-  Scratch first_;
-  Vector<Scratch> others_;
 };
 
 struct Counts {
@@ -81,7 +63,7 @@ class Counter {
   void run() {
     choose_partitions();
     if (counts_.ascends()) return find_partitions_in_order();
-    if (input_.size >= least_rows_to_sample) counts_.hot = HotKeys(input_);
+    if (input_.size >= least_rows_to_sample) counts_.hot.find(input_);
     Partitioning partitioning(input_, partition_count(), counts_.range_shift, counts_.hot);
     count_rows(partitioning);
     if (counts_.is_crowded || counts_.rows == 0) return;
@@ -119,9 +101,7 @@ class Counter {
   // Keys that ascend are unique, and lie in their partitions already.
   void find_partitions_in_order() const {
     counts_.rows = counts_.extent.rows;
-    const Buffer<std::uint32_t> starts(partition_count() + 1, options_.memory);
-    starts[partition_count()] = low_half(input_.size);
-    for_each_item(options_.executor, partition_count(), [&](std::size_t index, std::size_t /*worker*/) {
+    for_each_item(options_.executor, partition_count(), [&](std::size_t index, Scratch& /*scratch*/) {
       std::size_t first = 0;
       for (std::size_t end = index == 0 ? 0 : input_.size; first != end;) {
         const std::size_t middle = (first + end) / 2;
@@ -131,20 +111,19 @@ class Counter {
         first = is_before ? middle + 1 : first;
         end = is_before ? end : middle;
       }
-      starts[index] = low_half(first);
+      counts_.partitions[index].start = first;
     });
-    for (std::size_t index = 0; index < partition_count(); ++index) {
-      const std::uint32_t rows = starts[index + 1] - starts[index];
-      counts_.partitions[index] = {{rows, rows}, starts[index]};
+    for (std::size_t index = partition_count(), end = input_.size; index-- > 0;) {
+      Partition& partition = counts_.partitions[index];
+      partition.rows = partition.keys = low_half(std::exchange(end, partition.start) - partition.start);
     }
   }
 
   void count_rows(Partitioning& partitioning) const {
     partitioning.count_rows();
-    const std::span<HotKey> hot_keys = counts_.hot.keys();
     std::uint32_t hot_rows = 0;
-    for (std::size_t index = 0; index < hot_keys.size(); ++index) {
-      HotKey& key = hot_keys[index];
+    for (std::size_t index = 0; index < counts_.hot.size(); ++index) {
+      HotKey& key = counts_.hot[index];
       key.partition = partitioning.partition_of(key.word);
       key.rows = partitioning.rows_of(partition_count() + index);
       key.first_row = std::exchange(hot_rows, hot_rows + key.rows);
@@ -164,13 +143,12 @@ class Counter {
   }
 
   void stage_rows(const Partitioning& partitioning) const {
-    const std::span<const HotKey> hot_keys = counts_.hot.keys();
     allocate_staging();
     for (std::size_t index = 0; index < partition_count(); ++index) {
       partitioning.set_start(index, counts_.staged.data() + counts_.partitions[index].start);
     }
-    for (std::size_t index = 0; index < hot_keys.size(); ++index) {
-      partitioning.set_start(partition_count() + index, &counts_.hot_values[hot_keys[index].first_row]);
+    for (std::size_t index = 0; index < counts_.hot.size(); ++index) {
+      partitioning.set_start(partition_count() + index, &counts_.hot_values[counts_.hot[index].first_row]);
     }
     partitioning.write_rows();
   }
@@ -212,20 +190,17 @@ class Counter {
   }
 
   void count_keys() const {
-    PerWorker<Grouping> scratch(options_, partition_count());
     std::atomic<bool> is_crowded = false;
-    for_each_item(options_.executor, partition_count(), [&](std::size_t index, std::size_t worker) {
+    for_each_item(options_.executor, partition_count(), [&](std::size_t index, Scratch& scratch) {
       Partition& partition = counts_.partitions[index];
-      std::byte* const staged = counts_.staged.data() + partition.start;
-      Grouping& grouping = scratch[worker];
       partition.keys = partition.rows;
       if (is_crowded || partition.rows == 0) return;
-      if (!grouping.find_first_rows(input_, TupleArray::staged_at(staged, partition.rows, input_.word_bytes),
-                                    strategy_.accepts_crowding)) {
+      std::byte* const staged = counts_.staged.data() + partition.start;
+      const Grouping grouping(input_, TupleArray::staged_at(staged, partition.rows, input_.word_bytes), scratch);
+      if (!grouping.find_first_rows(strategy_.accepts_crowding)) {
         is_crowded = true;
-      } else if (grouping.has_repeats(partition.rows)) {
-        static_cast<KeyCounts&>(partition) =
-            grouping.group(options_.instruction_set, staged, partition.rows, input_.word_bytes);
+      } else if (grouping.has_repeats()) {
+        static_cast<KeyCounts&>(partition) = grouping.group(staged);
       }
     });
     counts_.is_crowded = is_crowded;

@@ -43,35 +43,46 @@ struct KeyCounts {
   std::size_t words_offset() const { return (std::size_t{rows} + runs) * 4; }
 };
 
-// One worker's scratch memory.
 class Grouping {
  public:
+  [[gnu::noinline]] Grouping(const Input& input, const TupleArray& rows, Scratch& scratch)
+      : input_(input), rows_(rows) {
+    const std::size_t length = rows.size + simd_width;
+    first_rows_ = scratch.room_for<std::uint32_t>(5 * length + cells_for(rows.size), input.options.memory);
+    open_ = first_rows_ + length;
+    found_ = open_ + length;
+    spare_ = found_ + length;
+    indices_in_runs_ = spare_ + length;
+    cells_ = indices_in_runs_ + length;
+  }
+
   // Returns false if it gives up, because many different records have the same hash.
-  [[gnu::noinline]] bool find_first_rows(const Input& input, const TupleArray& rows, bool accepts_crowding) {
+  [[gnu::noinline]] bool find_first_rows(bool accepts_crowding) const {
     constexpr std::size_t most_stalls = 3;
-    make_room(rows.size, input.options.memory);
-    const InstructionSet set = input.options.instruction_set;
-    const auto every_row = [](std::size_t i) { return i; };
-    look_for_first_rows(input, rows, rows.size, every_row, golden_ratio, first_rows_);
-    std::size_t open = select_rows(set, first_rows_, rows.size, {no_row, true}, 0, open_, found_);
+    look_for_first_rows([](std::size_t i) { return i; }, rows_.size, golden_ratio, first_rows_);
+    if (input_.form.has_records()) input_.record_work->confirm_repeats(input_, rows_, {0, rows_.size}, first_rows_);
+    std::size_t open =
+        select_rows(input_.options.instruction_set, first_rows_, rows_.size, {no_row, true}, 0, open_, found_);
     for (std::size_t round = 1, stalls = 0; open != 0; ++round) {
       // The result does not depend on the multipliers, so all but the first few can be a secret.
       const std::uint64_t multiplier = round < 3 ? rehash(0, round) : unpredictable_seed();
-      look_for_first_rows(
-          input, rows, open, [open_rows = open_](std::size_t i) { return open_rows[i]; }, multiplier | 1, found_);
-      const std::size_t before = std::exchange(open, keep_open(set, open));
+      look_for_first_rows([open_rows = open_](std::size_t i) { return open_rows[i]; }, open, multiplier | 1, found_);
+      if (input_.form.has_records()) input_.record_work->confirm_repeats(input_, rows_, {0, open, open_}, found_);
+      const std::size_t before = std::exchange(open, keep_open(open));
       stalls += open > 64 && open > before - before / 8 ? 1 : 0;
       if (stalls > most_stalls && !accepts_crowding) return false;
     }
     return true;
   }
 
-  bool has_repeats(std::size_t rows) const {
-    return any_row(rows, [first_rows = first_rows_](std::size_t row) { return first_rows[row] != low_half(row); });
+  bool has_repeats() const {
+    return any_row(rows_.size,
+                   [first_rows = first_rows_](std::size_t row) { return first_rows[row] != low_half(row); });
   }
 
   // For a key's first row, its number of rows, and for every other row 0. It also numbers the rows of each key.
-  [[gnu::noinline]] std::uint32_t* count_rows(std::size_t rows) {
+  [[gnu::noinline]] std::uint32_t* count_rows() const {
+    const std::size_t rows = rows_.size;
     std::uint32_t* const counts = found_;
     std::memset(counts, 0, rows * sizeof *counts);
     for_each_index(first_rows_, rows,
@@ -81,15 +92,18 @@ class Grouping {
     return counts;
   }
 
-  // Rewrites staged rows, in the form that KeyCounts describes.
-  [[gnu::noinline]] KeyCounts group(InstructionSet set, std::byte* staged, std::size_t size, std::size_t word_bytes) {
-    std::uint32_t* const starts = count_rows(size);
+  // Rewrites the rows where they are staged, in the form that KeyCounts describes.
+  [[gnu::noinline]] KeyCounts group(std::byte* staged) const {
+    const TupleArray rows = rows_;
+    const std::size_t size = rows.size;
+    const std::size_t word_bytes = input_.word_bytes;
+    std::uint32_t* const starts = count_rows();
     std::uint32_t* const lengths = spare_;
-    KeyCounts counts{low_half(size), low_half(select_rows(set, starts, size, {0, false}, 0, open_, lengths))};
+    const std::size_t keys = select_rows(input_.options.instruction_set, starts, size, {0, false}, 0, open_, lengths);
+    KeyCounts counts{low_half(size), low_half(keys)};
     for (std::size_t key = 0; key < counts.keys; ++key) counts.runs += lengths[key] > 1 ? 1U : 0U;
     counts.run_rows = counts.rows - (counts.keys - counts.runs);
 
-    const TupleArray rows = TupleArray::staged_at(staged, size, word_bytes);
     std::byte* const grouped = bytes_of(cells_);
     std::uint32_t run = 0;
     for (std::uint32_t key = 0, run_row = 0; key < counts.keys; ++key) {
@@ -119,25 +133,12 @@ class Grouping {
   // A fifth of the rows need a second round with 2 cells each, and a tenth with 4.
   static std::size_t cells_for(std::size_t rows) { return std::bit_ceil(3 * rows + 2); }
 
-  void make_room(std::size_t rows, std::pmr::memory_resource* memory) {
-    if (rows <= capacity_ && cells_ != nullptr) return;
-    memory_ = {};
-    capacity_ = rows + rows / 8;
-    const std::size_t length = capacity_ + simd_width;
-    memory_ = Buffer<std::uint32_t>(5 * length + cells_for(capacity_), memory);
-    first_rows_ = memory_.data();
-    open_ = first_rows_ + length;
-    found_ = open_ + length;
-    spare_ = found_ + length;
-    indices_in_runs_ = spare_ + length;
-    cells_ = indices_in_runs_ + length;
-  }
-
-  // Gives found[i] the first row with the key of row_at(i), or no_row.
+  // Gives found[i] the first row with the word of row_at(i), or no_row.
   template <class RowAt>
-  [[gnu::noinline]] void look_for_first_rows(const Input& input, const TupleArray rows, std::size_t count,
-                                             const RowAt row_at, std::uint64_t multiplier, std::uint32_t* found) const {
-    check_not_cancelled(input.options);
+  [[gnu::noinline]] void look_for_first_rows(const RowAt row_at, std::size_t count, std::uint64_t multiplier,
+                                             std::uint32_t* found) const {
+    check_not_cancelled(input_.options);
+    const TupleArray rows = rows_;
     const int shift = 64 - std::min(32, std::countr_zero(cells_for(count)));
     std::uint32_t* const cells = cells_;
     // The cell of each row waits in `found`.
@@ -151,55 +152,27 @@ class Grouping {
       const std::uint32_t first = cells[found[i]];
       found[i] = first | mask_if(rows.word(first) != rows.word(row_at(i)));
     }
-    if (!input.form.has_records()) return;
-
-    // Rows with the same hash are the same key only if their records are equal.
-    std::uint32_t* const indices = spare_;
-    std::uint32_t* const later_rows = indices_in_runs_;
-    std::size_t repeats = 0;
-    for (std::size_t i = 0; i < count; ++i) {
-      indices[repeats] = low_half(i);
-      later_rows[repeats] = low_half(row_at(i));
-      repeats += std::size_t{found[i] != row_at(i)} & std::size_t{found[i] != no_row};
-    }
-    compare_records(input, rows, {later_rows, repeats}, indices, found);
   }
 
-  // Each of the later rows has the hash of the row found[indices[i]].
-  [[gnu::noinline]] static void compare_records(const Input& input, const TupleArray rows,
-                                                std::span<const std::uint32_t> later_rows, const std::uint32_t* indices,
-                                                std::uint32_t* found) {
-    const auto record_of = [&](std::uint32_t row) { return input.record(rows.value(row)); };
-    for_each_prefetched(
-        later_rows.size(),
-        [&](std::size_t i) {
-          prefetch(record_of(later_rows[i]));
-          prefetch(record_of(found[indices[i]]));
-        },
-        [&](std::size_t i) {
-          if (!input.form.equal({record_of(later_rows[i])}, {record_of(found[indices[i]])})) found[indices[i]] = no_row;
-        });
-  }
-
-  std::size_t keep_open(InstructionSet set, std::size_t count) const {
-    for_each_index(open_, count, [first_rows = first_rows_, found = found_](std::size_t i, std::size_t row) {
-      first_rows[row] = found[i];
-    });
-    const std::size_t kept = select_rows(set, found_, count, {no_row, true}, 0, spare_, found_);
+  // Keeps what this round has found, and returns how many rows are still open.
+  std::size_t keep_open(std::size_t count) const {
+    for (std::size_t i = 0; i < count; ++i) first_rows_[open_[i]] = found_[i];
+    const std::size_t kept =
+        select_rows(input_.options.instruction_set, found_, count, {no_row, true}, 0, spare_, found_);
     for (std::size_t i = 0; i < kept; ++i) open_[i] = open_[spare_[i]];
     return kept;
   }
 
-  Buffer<std::uint32_t> memory_;
-  std::size_t capacity_ = 0;
+  const Input& input_;
+  TupleArray rows_;
 
   // A number for each row.
-  std::uint32_t* first_rows_ = nullptr;  // of each row's key
-  std::uint32_t* open_ = nullptr;        // the rows whose first row is not known yet
-  std::uint32_t* found_ = nullptr;       // what this round has found for them
-  std::uint32_t* spare_ = nullptr;
-  std::uint32_t* indices_in_runs_ = nullptr;
-  std::uint32_t* cells_ = nullptr;  // at least three for each row
+  std::uint32_t* first_rows_;  // of each row's key
+  std::uint32_t* open_;        // the rows whose first row is not known yet
+  std::uint32_t* found_;       // what this round has found for them
+  std::uint32_t* spare_;
+  std::uint32_t* indices_in_runs_;
+  std::uint32_t* cells_;  // at least three for each row
 };
 
 }  // namespace joinery::detail

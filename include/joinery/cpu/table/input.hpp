@@ -4,6 +4,7 @@
 // an array. In both cases the row's value is its position in the input, which is its index in those copies.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -41,7 +42,7 @@ class Morsels {
 
   // Calls work(morsel, first, end).
   [[gnu::noinline]] void for_each(FunctionRef<void(std::size_t, std::size_t, std::size_t)> work) const {
-    for_each_item(options_->executor, count(), [&](std::size_t morsel, std::size_t /*worker*/) {
+    for_each_item(options_->executor, count(), [&](std::size_t morsel, Scratch& /*scratch*/) {
       work(morsel, morsel * size_, std::min(rows_, (morsel + 1) * size_));
     });
   }
@@ -61,26 +62,50 @@ struct Rows {
   std::uint64_t word(std::size_t row) const { return load<std::uint64_t>(words + 8 * row); }
 };
 
+class Input;
+struct HotKey;
+struct TupleArray;
+
+// What a build does only for records: see record_work.hpp. Keys that are words have none, and so compile none of it.
+struct RecordWork {
+  void (*pack)(Input& input);
+  void (*copy_and_hash)(Input& input);
+  void (*read_words)(const Input& input, std::size_t first, KeyBatch& words);
+  void (*confirm_hot_keys)(const Input& input, Rows rows, const HotKey* hot_keys, std::uint32_t* found);
+  void (*confirm_repeats)(const Input& input, const TupleArray& rows, RowList open, std::uint32_t* found);
+  void (*copy_long_strings)(const Input& input, TableMemory& table);
+};
+
 class Input {
  public:
-  Input(const KeySource& keys, const KeyForm& key_form, const PayloadSource& source, const Options& build_options,
-        std::uint64_t hash_seed)
-      : form(key_form),
+  Input(const KeySource& key_source, const KeyForm& given_form, const RecordWork* work, const PayloadSource& source,
+        const Options& build_options)
+      : keys(key_source),
+        key_form(given_form),
+        form(given_form),
+        record_work(work),
         options(build_options),
         size(keys.size()),
         morsels(size, options),
         payload_bytes(source.bytes),
-        seed(hash_seed),
-        word_bytes(form.has_records() ? 4 : form.word_bytes),
         are_positions(source.are_positions),
-        keys_(keys),
         payloads_(source) {
+    check_row_count(size, "build");
+    if (form.can_be_packed()) record_work->pack(*this);
     // Runs are numbered from the greatest payload up, and there are at most size / 2 of them. A payload of 4 bytes can
     // be its tuple's value only if that many numbers are left.
     payload_limit = payload_bytes == 4 ? find_payload_limit() : no_row;
     has_payload_array = payload_limit + size / 2 > overflowed && !(are_positions && payload_bytes == 4);
     if (has_payload_array) copy_payloads();
-    if (form.has_records()) copy_keys();
+  }
+
+  // Starts an attempt at the build.
+  void start(std::uint64_t hash_seed) {
+    seed = hash_seed;
+    word_bytes = form.has_records() ? 4 : form.word_bytes;
+    is_range = false;
+    range_low_ = 0;
+    if (form.has_records()) record_work->copy_and_hash(*this);
   }
 
   // From now on, a row's word is its offset from `low`, which fits 4 bytes.
@@ -100,8 +125,12 @@ class Input {
     BatchArray<std::uint32_t> values;
     while (first < end) {
       check_not_cancelled(options);
-      KeyBatch batch(form.has_records() ? hash_form_ : form, end - first, options.memory);
-      read_words(first, batch);
+      KeyBatch batch(form.has_records() ? hash_form : form, end - first, options.memory);
+      if (key_form.has_records()) {
+        record_work->read_words(*this, first, batch);
+      } else {
+        keys.read(first, batch);
+      }
       if (reads_values) read_values(first, batch.size, values.data());
       Rows rows{batch.size, batch.keys(), values.data()};
       if (batch.form.word_bytes == 4 || is_range || !batch.unmatchable.empty()) {
@@ -133,21 +162,38 @@ class Input {
     });
   }
 
-  const KeyForm& form;
+  void read_payloads(std::size_t first, std::size_t count, std::uint32_t* values) const {
+    if (has_payload_array) return count_up(low_half(first), count, values);
+    payloads_.read(first, count, bytes_of(values));
+  }
+
+  const KeySource& keys;
+  const KeyForm key_form;
+  KeyForm form;  // of what the table maps: the keys, or their packed words
+  const RecordWork* const record_work;
   const Options& options;
   const std::size_t size;
   const Morsels morsels;
   const std::size_t payload_bytes;
-  const std::uint64_t seed;
-  std::size_t word_bytes;
-  bool are_positions;
-  bool is_range = false;
+  const bool are_positions;
   bool has_payload_array = false;
   std::uint64_t payload_limit = 0;  // above all payloads, or with a payload array, above its indices
-  Buffer<std::byte> records;        // each with its payload, or the payload's index
   Buffer<std::byte> payloads;
 
+  // Of the present attempt.
+  std::uint64_t seed = 0;
+  std::size_t word_bytes = 0;
+  bool is_range = false;
+
+  // For records: how they are packed, or else their copies.
+  Buffer<PackedField> packing;
+  Buffer<std::byte> records;  // each with its payload, or the payload's index
+  Buffer<std::uint32_t> record_hashes;
+  Buffer<std::uint8_t> has_record;  // a bit for each position
+
  private:
+  static constexpr KeyForm hash_form{.word_bytes = 4};
+
   std::uint64_t find_payload_limit() const {
     if (payloads_.limit != PayloadSource::unknown_limit) return payloads_.limit;
     std::atomic<std::uint32_t> greatest = 0;
@@ -173,80 +219,18 @@ class Input {
     });
   }
 
-  void copy_keys() {
-    records = Buffer<std::byte>(size * form.record.stride(), options.memory);
-    hashes_ = Buffer<std::uint32_t>(size, options.memory);
-    has_key_ = Buffer<std::uint8_t>(ceil_div(size, 8), options.memory);
-    morsels.for_each([this](std::size_t /*morsel*/, std::size_t first, std::size_t end) {
-      while (first < end) first += copy_batch_of_keys(first, end);
-    });
-  }
-
-  std::size_t copy_batch_of_keys(std::size_t first, std::size_t end) const {
-    check_not_cancelled(options);
-    const std::size_t stride = form.record.stride();
-    KeyBatch batch(form, end - first, options.memory);
-    keys_.read(first, batch);
-    if (form.user_equal != nullptr) find_keys_unequal_to_themselves(batch);
-    assert(engine_hashes_agree(batch) && "joinery: with_hashes() needs equal hashes for equal keys");
-    hash_records(batch, seed);
-    std::memcpy(&hashes_[first], batch.hashes.data(), batch.size * sizeof hashes_[0]);
-    for (std::size_t i = 0; i < batch.size; i += 8) has_key_[(first + i) / 8] = ~batch.unmatchable.eight_from(i) & 0xff;
-
-    std::byte* const copies = record(low_half(first));
-    std::memcpy(copies, batch.keys(), batch.size * stride);
-    BatchArray<std::uint32_t> values;
-    read_payloads(first, batch.size, values.data());
-    copy_values({bytes_of(values.data()), 4}, {0, batch.size}, 4, {copies + form.record.key_bytes(), stride});
-    batch.unmatchable.for_each([=](std::size_t i) { std::memset(copies + i * stride, 0, stride); });
-    return batch.size;
-  }
-
-  // For debug builds. It looks at most of the equal keys within one batch.
-  bool engine_hashes_agree(const KeyBatch& batch) const {
-    if (form.hash_source != HashSource::engine) return true;
-    std::array<std::uint32_t, batch_rows> last_rows;
-    last_rows.fill(no_row);
-    for (std::uint32_t row = 0; row < batch.size; ++row) {
-      if (batch.unmatchable.contains(row)) continue;
-      const std::uint32_t cell = form.record.hash({batch.key(row)}, DefaultHasher::start(seed)) % batch_rows;
-      const std::uint32_t other = std::exchange(last_rows[cell], row);
-      const bool is_repeat = other != no_row && form.record.equal({batch.key(other)}, {batch.key(row)});
-      if (is_repeat && batch.hashes[other] != batch.hashes[row]) return false;
-    }
-    return true;
-  }
-
-  // Such a key, like a struct that holds a NaN, matches nothing.
-  void find_keys_unequal_to_themselves(KeyBatch& batch) const {
-    for (std::size_t i = 0; i < batch.size; ++i) {
-      if (!batch.unmatchable.contains(i) && !form.equal({batch.key(i)}, {batch.key(i)})) batch.unmatchable.insert(i);
-    }
-  }
-
-  void read_words(std::size_t first, KeyBatch& batch) const {
-    if (!form.has_records()) return keys_.read(first, batch);
-    find_nulls({has_key_.data()}, {first, batch.wanted()}, 0, batch.unmatchable);
-    batch.append_normalised(&hashes_[first], batch.wanted());
-  }
-
-  void read_payloads(std::size_t first, std::size_t count, std::uint32_t* values) const {
-    if (has_payload_array) return count_up(low_half(first), count, values);
-    payloads_.read(first, count, bytes_of(values));
-  }
-
   void read_values(std::size_t first, std::size_t count, std::uint32_t* values) const {
     if (form.has_records()) return count_up(low_half(first), count, values);
     read_payloads(first, count, values);
   }
 
   void widen(const KeyBatch& batch, std::uint64_t* words) const {
-    const std::byte* const keys = batch.keys();
+    const std::byte* const narrow = batch.keys();
     const std::uint64_t low = range_low_;
     if (batch.form.word_bytes == 4) {
-      for_each_row(batch.size, [=](std::size_t i) { words[i] = load<std::uint32_t>(keys + 4 * i) - low_half(low); });
+      for_each_row(batch.size, [=](std::size_t i) { words[i] = load<std::uint32_t>(narrow + 4 * i) - low_half(low); });
     } else {
-      for_each_row(batch.size, [=](std::size_t i) { words[i] = load<std::uint64_t>(keys + 8 * i) - low; });
+      for_each_row(batch.size, [=](std::size_t i) { words[i] = load<std::uint64_t>(narrow + 8 * i) - low; });
     }
   }
 
@@ -260,14 +244,8 @@ class Input {
     return kept;
   }
 
-  const KeySource& keys_;
   const PayloadSource& payloads_;
   std::uint64_t range_low_ = 0;
-
-  // For records.
-  const KeyForm hash_form_{.word_bytes = 4};
-  Buffer<std::uint32_t> hashes_;
-  Buffer<std::uint8_t> has_key_;
 };
 
 }  // namespace joinery::detail

@@ -11,7 +11,8 @@
 #include <joinery/cpu/keys/column_source.hpp>
 #include <joinery/cpu/keys/common_types.hpp>
 #include <joinery/cpu/table/build.hpp>
-#include <joinery/cpu/table/search.hpp>
+#include <joinery/cpu/table/record_work.hpp>
+#include <joinery/cpu/table/search_column.hpp>
 
 namespace joinery {
 
@@ -98,16 +99,24 @@ struct KeyTraits {
   template <ColumnLike Keys>
   using Source = ColumnSource<Reader, ColumnOf<Keys>>;
 
-  static constexpr Search search() {
+  static constexpr SearchColumn search() {
     if constexpr (is_runtime) {
       static_assert(LibraryHasher<Hasher>, "joinery: run-time columns take a library hasher, or with_hashes()");
-      return search_any_keys;
+      return search_runtime_columns;
     } else if constexpr (Reader::is_word) {
-      return search_words<typename Reader::Normal, Reader::first_hash_source == HashSource::hasher>;
+      return search_column<search_words<typename Reader::Normal, Reader::first_hash_source == HashSource::hasher>>;
     } else if constexpr (Reader::can_be_packed) {
-      return search_packable_records;
+      return search_column<search_packable_records>;
     } else {
-      return search_records;
+      return search_column<search_records>;
+    }
+  }
+
+  static constexpr const RecordWork* record_work() {
+    if constexpr (requires { requires Reader::is_word; }) {
+      return nullptr;
+    } else {
+      return &work_for_records;
     }
   }
 
@@ -150,9 +159,9 @@ struct KeyTraits {
     if constexpr (is_runtime) {
       CommonTypes types(&meter);
       detail::for_each_field_list(keys.column(), [&](std::span<const AnyColumn> fields) { types.include(fields); });
-      return Build(keys, first_form(hasher, types.get()), payloads, options, meter).finish();
+      return Build(keys, first_form(hasher, types.get()), record_work(), payloads, options, meter).finish();
     } else {
-      return Build(keys, first_form(hasher), payloads, options, meter).finish();
+      return Build(keys, first_form(hasher), record_work(), payloads, options, meter).finish();
     }
   }
 

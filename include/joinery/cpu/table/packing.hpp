@@ -39,7 +39,8 @@ JOINERY_INLINE inline bool pack(std::span<const PackedField> packing, const std:
     }
   };
   if (packing.size() != 2) return pack_all(packing);
-  pack_all(std::array{packing[0], packing[1]});
+  const std::array pair{packing[0], packing[1]};  // a copy of a known length, which stays in registers
+  pack_all({pair.data(), 2});
 }
 
 // The least and the greatest value of each 8 bytes of some records.
@@ -73,9 +74,9 @@ class WordBounds {
 
   // Returns whether all fields together fit 64 bits. The first gets the highest bits, so that sorted records give
   // sorted words.
-  bool pack_into(std::span<PackedField> packing) const {
+  bool pack_into(PackedField* packing, std::size_t fields) const {
     std::size_t used_bits = 0;
-    for (std::size_t word = packing.size(); word-- > 0;) {
+    for (std::size_t word = fields; word-- > 0;) {
       const auto low = static_cast<std::uint64_t>(least_[word]);
       const auto bits =
           static_cast<std::size_t>(64 - std::countl_zero(static_cast<std::uint64_t>(greatest_[word]) - low));
@@ -90,51 +91,40 @@ class WordBounds {
   std::array<std::int64_t, most_packed_words> greatest_;
 };
 
-// A column of records, read as words.
-class PackedKeys final : public KeySource {
- public:
-  // It looks at the records until it has seen all, or that they do not fit.
-  [[gnu::noinline]] PackedKeys(const KeySource& records, const KeyForm& form, const Options& options)
-      : records_(records), form_(form), memory_(options.memory) {
-    if (!form.can_be_packed() || form.record.words > most_packed_words) return;
-    const Morsels morsels(records.size(), options);
-    const Buffer<WordBounds> bounds(morsels.count(), memory_);
-    std::atomic<bool> fit = true;
-    morsels.for_each([&](std::size_t morsel, std::size_t first, std::size_t end) {
-      WordBounds& own = *new (&bounds[morsel]) WordBounds;
-      for (std::array<PackedField, most_packed_words> parts; first < end && fit.load(std::memory_order_relaxed);) {
-        check_not_cancelled(options);
-        KeyBatch batch(form, end - first, memory_);
-        records.read(first, batch);
-        own.include(batch);
-        if (!own.pack_into(std::span(parts).first(form.record.words))) fit = false;
-        first += batch.size;
-      }
-    });
-    WordBounds whole;
-    for (const WordBounds& own : bounds) whole.include(own);
-    packing = Buffer<PackedField>(form.record.words, memory_);
-    if (!fit || !whole.pack_into(packing)) packing = {};
-  }
-
-  std::size_t size() const override { return records_.size(); }
-
-  void read(std::size_t first, KeyBatch& words) const override {
-    while (words.size < words.wanted()) {
-      KeyBatch records(form_, words.wanted() - words.size, memory_);
-      records_.read(first + words.size, records);
-      words.unmatchable.insert_all(words.size, records.unmatchable, records.size);
-      BatchArray<std::uint32_t> outside;  // no build row is
-      pack_batch(packing, records, words.append(records.size, false), outside.data());
+// Has the input map packed words, if its records fit. It looks at them until it has seen all, or that they do not.
+inline void pack_if_narrow(Input& input) {
+  const std::size_t fields = input.key_form.record.words;
+  if (fields > most_packed_words) return;
+  const Buffer<WordBounds> bounds(input.morsels.count(), input.options.memory);
+  std::atomic<bool> fit = true;
+  input.morsels.for_each([&](std::size_t morsel, std::size_t first, std::size_t end) {
+    WordBounds& own = *new (&bounds[morsel]) WordBounds;
+    for (std::array<PackedField, most_packed_words> parts; first < end && fit.load(std::memory_order_relaxed);) {
+      check_not_cancelled(input.options);
+      KeyBatch batch(input.key_form, end - first, input.options.memory);
+      input.keys.read(first, batch);
+      own.include(batch);
+      if (!own.pack_into(parts.data(), fields)) fit = false;
+      first += batch.size;
     }
+  });
+  WordBounds whole;
+  for (const WordBounds& own : bounds) whole.include(own);
+  Buffer<PackedField> packing(fields, input.options.memory);
+  if (!fit || !whole.pack_into(packing.data(), fields)) return;
+  input.packing = std::move(packing);
+  input.form = packed_form;
+}
+
+inline void read_packed_words(const Input& input, std::size_t first, KeyBatch& words) {
+  while (words.size < words.wanted()) {
+    KeyBatch records(input.key_form, words.wanted() - words.size, input.options.memory);
+    input.keys.read(first + words.size, records);
+    words.unmatchable.insert_all(words.size, records.unmatchable, records.size);
+    BatchArray<std::uint32_t> outside;  // no build row is
+    pack_batch({input.packing.data(), input.packing.size()}, records, words.append(records.size, false),
+               outside.data());
   }
-
-  Buffer<PackedField> packing;  // none if the records stay records
-
- private:
-  const KeySource& records_;
-  const KeyForm& form_;
-  std::pmr::memory_resource* memory_;
-};
+}
 
 }  // namespace joinery::detail

@@ -12,8 +12,9 @@ namespace joinery::detail {
 enum class Wanted : std::uint8_t { hits, misses, all };
 
 // As select_rows(), for the rows that have a value, those that have none, or all.
-inline std::size_t select_wanted(InstructionSet set, std::uint32_t* values, std::size_t size, Wanted wanted,
-                                 std::uint32_t first, std::uint32_t* rows, std::uint32_t* selected_values) {
+[[gnu::noinline]] inline std::size_t select_wanted(InstructionSet set, std::uint32_t* values, std::size_t size,
+                                                   Wanted wanted, std::uint32_t first, std::uint32_t* rows,
+                                                   std::uint32_t* selected_values) {
   if (wanted != Wanted::all) {
     return select_rows(set, values, size, {no_row, wanted == Wanted::misses}, first, rows, selected_values);
   }

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <utility>
 
 #include <joinery/cpu/table/survey.hpp>
@@ -17,7 +18,8 @@ class Partitioning {
   Partitioning(const Input& input, std::size_t partitions, unsigned range_shift, const HotKeys& hot)
       : input_(input),
         partitions_(partitions),
-        destinations_(partitions + hot.keys().size()),
+        destinations_(partitions + hot.size()),
+        cursor_count_(input.morsels.count() * destinations_),
         range_shift_(range_shift),
         hot_(hot) {}
 
@@ -30,7 +32,8 @@ class Partitioning {
 
   // The first pass.
   void count_rows() {
-    cursors_ = Buffer<std::size_t>::zeroed(input_.morsels.count() * destinations_, input_.options.memory);
+    cursors_ = scratch_.room_for<std::size_t>(cursor_count_, input_.options.memory);
+    std::memset(cursors_, 0, cursor_count_ * sizeof *cursors_);
     if (destinations_ > 1) chosen_ = Buffer<std::uint16_t>(input_.size, input_.options.memory);
     input_.morsels.for_each([this](std::size_t morsel, std::size_t first, std::size_t end) {
       input_.for_each_batch(first, end, input_.form.has_records(), [&](const Rows& rows) {
@@ -41,14 +44,14 @@ class Partitioning {
 
   std::uint32_t rows_of(std::size_t destination) const {
     std::size_t rows = 0;
-    for (std::size_t at = destination; at < cursors_.size(); at += destinations_) rows += cursors_[at];
+    for (std::size_t at = destination; at < cursor_count_; at += destinations_) rows += cursors_[at];
     return low_half(rows);
   }
 
   // Between the passes, for each destination. A partition gets words and values, and a hot key only values.
   void set_start(std::size_t destination, void* start) const {
     std::size_t next = address_of(start);
-    for (std::size_t at = destination; at < cursors_.size(); at += destinations_) {
+    for (std::size_t at = destination; at < cursor_count_; at += destinations_) {
       next += std::exchange(cursors_[at], next) * (destination < partitions_ ? input_.word_bytes + 4 : 4);
     }
   }
@@ -58,12 +61,7 @@ class Partitioning {
     input_.morsels.for_each([this](std::size_t morsel, std::size_t first, std::size_t end) {
       std::size_t* const cursors = &cursors_[morsel * destinations_];
       input_.for_each_batch(first, end, true, [&](const Rows& rows) {
-        if (input_.word_bytes == 4) {
-          write_batch<std::uint32_t>(rows, first, cursors);
-        } else {
-          write_batch<std::uint64_t>(rows, first, cursors);
-        }
-        first += rows.size;
+        write_batch(rows, std::exchange(first, first + rows.size), cursors);
       });
     });
   }
@@ -93,54 +91,47 @@ class Partitioning {
     for_each_index(chosen.data(), rows.size, [counts](std::size_t /*row*/, std::size_t index) { ++counts[index]; });
   }
 
-  template <class Word>
   void write_batch(const Rows rows, std::size_t first, std::size_t* cursors) const {
-    constexpr std::size_t tuple_bytes = sizeof(Word) + 4;
-    if (!hot_.keys().empty()) return write_batch_with_hot_keys<Word>(rows, first, cursors);
-    BatchArray<std::size_t> tuples;
+    const std::size_t word_bytes = input_.word_bytes;
     if (destinations_ == 1) {
-      const std::size_t start = std::exchange(*cursors, *cursors + rows.size * tuple_bytes);
-      for_each_row(rows.size, [&tuples, start](std::size_t i) { tuples[i] = start + i * tuple_bytes; });
-    } else {
-      for_each_index(&chosen_[first], rows.size, [&tuples, cursors](std::size_t i, std::size_t index) {
-        tuples[i] = std::exchange(cursors[index], cursors[index] + tuple_bytes);
-      });
+      const std::size_t start = std::exchange(*cursors, *cursors + rows.size * (word_bytes + 4));
+      for (std::size_t i = 0; i < rows.size; ++i) write_row(rows, i, start + i * (word_bytes + 4), word_bytes);
+      return;
     }
-    for_each_index(tuples.data(), rows.size,
-                   [rows](std::size_t i, std::size_t tuple) { write_row<Word>(rows, i, tuple, tuple + sizeof(Word)); });
+    const std::uint16_t* const chosen = &chosen_[first];
+    const auto word_bytes_of = [word_bytes, partitions = partitions_](std::size_t destination) JOINERY_INLINE {
+      return word_bytes & mask_if<std::size_t>(destination < partitions);
+    };
+    BatchArray<std::size_t> addresses;
+    for_each_index(chosen, rows.size, [=, &addresses](std::size_t i, std::size_t destination) JOINERY_INLINE {
+      addresses[i] = cursors[destination];
+      cursors[destination] = addresses[i] + word_bytes_of(destination) + 4;
+    });
+    for_each_index(addresses.data(), rows.size, [=](std::size_t i, std::size_t address) JOINERY_INLINE {
+      write_row(rows, i, address, word_bytes_of(chosen[i]));
+    });
   }
 
-  template <class Word>
-  void write_batch_with_hot_keys(const Rows rows, std::size_t first, std::size_t* cursors) const {
-    BatchArray<std::size_t> words;
-    BatchArray<std::size_t> values;
-    Word unused = 0;
-    for_each_index(&chosen_[first], rows.size,
-                   [&, cursors, partitions = partitions_](std::size_t i, std::size_t index) {
-                     const auto has_word = mask_if<std::size_t>(index < partitions);
-                     words[i] = choose(has_word, cursors[index], address_of(&unused));
-                     values[i] = cursors[index] + (sizeof(Word) & has_word);
-                     cursors[index] = values[i] + 4;
-                   });
-    for_each_target(
-        rows.size, [&](std::size_t i) { return std::pair(words[i], values[i]); },
-        [rows](std::size_t i, auto addresses) { write_row<Word>(rows, i, addresses.first, addresses.second); });
-  }
-
-  template <class Word>
-  static void write_row(const Rows rows, std::size_t i, std::size_t word_address, std::size_t value_address) {
-    prefetch(nullptr, value_address + 2 * cache_line);
-    store(reinterpret_cast<void*>(word_address), static_cast<Word>(rows.word(i)));  // NOLINT(performance-no-int-to-ptr)
-    store(reinterpret_cast<void*>(value_address), rows.values[i]);                  // NOLINT(performance-no-int-to-ptr)
+  // Writes 0, 4 or 8 bytes of the word, and then the value, which overwrites the halves that are not wanted.
+  JOINERY_INLINE static void write_row(const Rows rows, std::size_t i, std::size_t address, std::size_t word_bytes) {
+    auto* const row = reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
+    const std::uint64_t word = rows.word(i);
+    const std::uint32_t value = rows.values[i];
+    prefetch(row, 2 * cache_line);
+    store(row + word_bytes / 8 * 4, high_half(word));
+    store(row, low_half(word));
+    store(row + word_bytes, value);
   }
 
   const Input& input_;
   std::size_t partitions_;
   std::size_t destinations_;
+  std::size_t cursor_count_;
   unsigned range_shift_;
   const HotKeys& hot_;
-  Buffer<std::uint16_t> chosen_;  // each morsel's rows' destinations, from its first position on
-  Buffer<std::size_t> cursors_;   // for each morsel and destination: a count, and then an address
+  Buffer<std::uint16_t> chosen_;    // each morsel's rows' destinations, from its first position on
+  std::size_t* cursors_ = nullptr;  // for each morsel and destination: a count, and then an address
+  Scratch scratch_;
 };
 
 }  // namespace joinery::detail

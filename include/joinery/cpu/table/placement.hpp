@@ -34,9 +34,9 @@ struct RangeShare {
     for_each_index(keys.words, keys.size, [=](std::size_t i, std::size_t offset) { values[offset] = keys.values[i]; });
     return;
   }
-  const std::span<std::uint64_t> slots(directory + share.first / keys_per_range_slot,
-                                       directory + ceil_div(share.end, keys_per_range_slot));
-  std::memset(slots.data(), 0, slots.size_bytes());
+  const std::size_t first_slot = share.first / keys_per_range_slot;
+  const std::size_t end_slot = ceil_div(share.end, keys_per_range_slot);
+  std::memset(directory + first_slot, 0, (end_slot - first_slot) * sizeof *directory);
   for_each_index(keys.words, keys.size, [=](std::size_t /*key*/, std::size_t offset) {
     directory[offset / keys_per_range_slot] |= 1U << offset % keys_per_range_slot;
   });
@@ -44,7 +44,8 @@ struct RangeShare {
   std::uint32_t* const ranks = keys.slots;
   run_kernel(set, [=](auto /*isa*/) JOINERY_INLINE {
     std::uint64_t rank = share.first_rank;
-    for (std::uint64_t& entry : slots) {
+    for (std::size_t slot = first_slot; slot < end_slot; ++slot) {
+      std::uint64_t& entry = directory[slot];
       const auto keys_in_slot = static_cast<std::uint64_t>(std::popcount(entry));
       entry |= directory_entry(rank);
       rank += keys_in_slot;
@@ -69,7 +70,8 @@ class SlotPlacement {
         directory_(table.writable<std::uint64_t>(Part::directory)),
         tags_(table.writable<std::uint16_t>(Part::tags)),
         partition_(partition),
-        partitions_(sums.starts.size() - 1),
+        own_slots_(layout_.slots / (sums.starts.size() - 1)),
+        own_tag_slots_(layout_.tag_slots / (sums.starts.size() - 1)),
         first_line_(sums.starts[partition].line),
         end_line_(sums.starts[partition + 1].line) {}
 
@@ -81,16 +83,9 @@ class SlotPlacement {
   }
 
  private:
-  template <class T>
-  std::span<T> own_share(T* array, std::size_t size) const {
-    return {array + size / partitions_ * partition_, size / partitions_};
-  }
-
   void count(const DistinctKeys keys) const {
-    std::memset(own_share(directory_, layout_.slots).data(), 0, own_share(directory_, layout_.slots).size_bytes());
-    if (tags_ != nullptr) {
-      std::memset(own_share(tags_, layout_.tag_slots).data(), 0, own_share(tags_, layout_.tag_slots).size_bytes());
-    }
+    std::memset(directory_ + own_slots_ * partition_, 0, own_slots_ * sizeof *directory_);
+    if (tags_ != nullptr) std::memset(tags_ + own_tag_slots_ * partition_, 0, own_tag_slots_ * sizeof *tags_);
     std::uint64_t* const directory = directory_;
     std::uint16_t* const tags = tags_;
     BatchArray<std::uint32_t> codes;
@@ -125,7 +120,9 @@ class SlotPlacement {
     std::size_t longest = 0;
     std::size_t overflowed_keys = 0;
     Line* line = lines_ + first_line_;
-    for (std::uint64_t& entry : own_share(directory_, layout_.slots)) {
+    std::uint64_t* const entries = directory_ + own_slots_ * partition_;
+    for (std::size_t slot = 0, slots = own_slots_; slot < slots; ++slot) {
+      std::uint64_t& entry = entries[slot];
       const std::size_t size = pointer_of(entry);
       const std::size_t start = std::max(next, home <= latest_start ? home : 0);
       next = start + size;
@@ -170,7 +167,8 @@ class SlotPlacement {
   std::uint64_t* directory_;
   std::uint16_t* tags_;
   std::size_t partition_;
-  std::size_t partitions_;
+  std::size_t own_slots_;
+  std::size_t own_tag_slots_;
   std::size_t first_line_;
   std::size_t end_line_;
 };

@@ -59,7 +59,7 @@ class Scanner {
 
   void add_up_counts() {
     sums_.starts = Buffer<PartitionStart>(partition_count() + 1, input_.options.memory);
-    PartitionStart next{.run = low_half(counts_.hot.keys().size()), .run_row = low_half(counts_.hot_values.size())};
+    PartitionStart next{.run = low_half(counts_.hot.size()), .run_row = low_half(counts_.hot_values.size())};
     for (std::size_t index = 0; index < partition_count(); ++index) {
       const Partition& partition = counts_.partitions[index];
       sums_.starts[index] = next;

@@ -37,46 +37,42 @@ class Scatterer {
   void hand_over_copies() {
     if (!sums_.gathers_records && input_.form.has_records()) table_.adopt(Part::records, std::move(input_.records));
     if (!sums_.gathers_payloads && input_.has_payload_array) table_.adopt(Part::payloads, std::move(input_.payloads));
-    if (input_.form.record.strings != 0) copy_long_strings();
+    if (input_.form.record.strings != 0) input_.record_work->copy_long_strings(input_, table_);
   }
 
  private:
   void scatter_partitions() {
-    const std::size_t partitions = counts_.partitions.size();
-    PerWorker<Block> scratch(options_, partitions);
-    PerWorker<SlotStatistics> statistics(options_, partitions);
-    for_each_item(options_.executor, partitions, [&](std::size_t index, std::size_t worker) {
+    for_each_item(options_.executor, counts_.partitions.size(), [this](std::size_t index, Scratch& scratch) {
       check_not_cancelled(options_);
-      const SlotStatistics own = scatter_partition(index, scratch[worker]);
-      // By chance, under a tenth of the keys overflow.
-      if (own.longest_slot > most_keys_in_slot(input_.word_bytes) ||
-          own.overflowed_keys > counts_.partitions[index].all_keys() / 5 + 64) {
-        is_crowded_ = true;
-      }
-      statistics[worker].include(own);
+      scatter_partition(index, scratch);
     });
-    statistics.for_each([this](const SlotStatistics& own) { layout_.statistics.include(own); });
+    for (const Partition& partition : counts_.partitions) {
+      const SlotStatistics& own = partition.statistics;
+      layout_.statistics.include(own);
+      // By chance, under a tenth of the keys overflow.
+      is_crowded_ |= own.longest_slot > most_keys_in_slot(input_.word_bytes) ||
+                     own.overflowed_keys > partition.all_keys() / 5 + 64;
+    }
   }
 
   // The scratch has four arrays:
   //
-  //   | words | values: the runs' rows, then single rows | slots, and before that the runs' lengths | indices in slots
-  //   |
+  //   | words | values: the runs' rows, then single rows | slots, and before that run lengths | indices in slots |
   //
   // Once the runs are written, each run's own value goes just before those of the single rows, so that the values of
   // all keys are contiguous.
-  SlotStatistics scatter_partition(std::size_t index, Block& scratch) const {
-    const Partition& partition = counts_.partitions[index];
-    const std::size_t room = round_up(std::size_t{partition.rows} + partition.hot_keys + simd_width, 2);
+  void scatter_partition(std::size_t index, Scratch& scratch) const {
+    Partition& partition = counts_.partitions[index];
+    const std::size_t room = std::size_t{partition.rows} + partition.hot_keys + simd_width;
     constexpr std::size_t bytes_per_row = sizeof(std::uint64_t) + 3 * sizeof(std::uint32_t);
-    if (scratch.bytes() < bytes_per_row * room) scratch = Block(bytes_per_row * (room + room / 8), options_.memory);
-    auto* const values = scratch.as<std::uint32_t>() + 2 * room;
-    DistinctKeys keys{partition.keys, scratch.as<std::uint64_t>(), values + partition.run_rows - partition.runs,
+    void* const arrays = scratch.room_for<std::byte>(bytes_per_row * room, options_.memory);
+    auto* const values = static_cast<std::uint32_t*>(arrays) + 2 * room;
+    DistinctKeys keys{partition.keys, static_cast<std::uint64_t*>(arrays), values + partition.run_rows - partition.runs,
                       values + room, values + 2 * room};
     std::uint32_t* const run_lengths = keys.slots;
     load_partition(partition, keys.words, values, run_lengths);
 
-    SlotStatistics statistics;
+    SlotStatistics& statistics = partition.statistics;
     if (partition.runs != 0) statistics.longest_run = write_runs(index, values, run_lengths, keys.values);
     if (sums_.gathers_records || sums_.gathers_payloads) write_singles(index, values + partition.run_rows);
     if (partition.hot_keys != 0) append_hot_keys(index, keys, statistics);
@@ -89,12 +85,11 @@ class Scatterer {
     } else {
       SlotPlacement(input_, table_, lines_, sums_, index).run(keys, statistics);
     }
-    return statistics;
   }
 
   void append_hot_keys(std::size_t index, DistinctKeys& keys, SlotStatistics& statistics) const {
-    for (std::size_t run = 0; run < counts_.hot.keys().size(); ++run) {
-      const HotKey& hot = counts_.hot.keys()[run];
+    for (std::size_t run = 0; run < counts_.hot.size(); ++run) {
+      const HotKey& hot = counts_.hot[run];
       if (hot.partition != index) continue;
       table_.writable<std::uint32_t>(Part::run_starts)[run] = hot.first_row;
       statistics.longest_run = std::max(statistics.longest_run, hot.rows);
@@ -194,36 +189,6 @@ class Scatterer {
     return sums_.gathers_records ? low_half(key) : position;
   }
 
-  // Until now the records have borrowed their long strings.
-  [[gnu::noinline]] void copy_long_strings() {
-    const RecordShape shape = input_.form.record;
-    const StridedOutput records{table_.writable(Part::records), shape.stride()};
-    const Morsels morsels(layout_.bytes(Part::records) / shape.stride(), options_);
-    const Buffer<std::size_t> starts(morsels.count(), options_.memory);
-    morsels.for_each([&](std::size_t morsel, std::size_t first, std::size_t end) {
-      std::size_t bytes = 0;
-      for (; first < end; ++first) {
-        shape.for_each_long_string(records[first],
-                                   [&](const std::byte* field) { bytes += read_string(field, 0).size; });
-      }
-      starts[morsel] = bytes;
-    });
-    std::size_t total = 0;
-    for (std::size_t& start : starts) total += std::exchange(start, total);
-    if (total == 0) return;
-    table_.adopt(Part::heap, Block(total, options_.memory));
-    morsels.for_each([&, heap = table_.writable(Part::heap)](std::size_t morsel, std::size_t first, std::size_t end) {
-      std::byte* next = heap + starts[morsel];
-      const auto fetch = [](const std::byte* field) { prefetch(read_string(field, 0).data); };
-      const auto move = [&](std::byte* field) {
-        move_string(field, std::exchange(next, next + read_string(field, 0).size), address_of(heap));
-      };
-      for_each_prefetched(
-          end - first, [&](std::size_t i) { shape.for_each_long_string(records[first + i], fetch); },
-          [&](std::size_t i) { shape.for_each_long_string(records[first + i], move); });
-    });
-  }
-
   Input& input_;
   const Options& options_;
   Counts& counts_;
@@ -231,7 +196,7 @@ class Scatterer {
   TableMemory& table_;
   Layout& layout_;
   Line* lines_ = nullptr;
-  std::atomic<bool> is_crowded_ = false;
+  bool is_crowded_ = false;
 };
 
 }  // namespace joinery::detail

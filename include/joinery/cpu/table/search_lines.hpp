@@ -115,25 +115,13 @@ class LineSearch {
     selected_ = select_rows(set_, values_, count, condition, 0, selection_.data(), scratch_.data());
   }
 
-  // Calls use(row) for each selected row, and fetch(row) well before.
-  template <class Fetch, class Use>
-  JOINERY_INLINE static void for_each_selected(const std::uint32_t* selection, std::size_t count, const Fetch fetch,
-                                               const Use use) {
-    for (std::size_t i = 0; i < count && i < prefetch_distance; ++i) fetch(selection[i]);
-    const auto row_at = [=](std::size_t i) JOINERY_INLINE {
-      if (i + prefetch_distance < count) fetch(selection[i + prefetch_distance]);
-      return std::size_t{selection[i]};
-    };
-    for_each_target(count, row_at, [=](std::size_t /*i*/, std::size_t row) JOINERY_INLINE { use(row); });
-  }
-
   void search_selected_lines() {
-    run_kernel(set_, [count = selected_, selection = selection_.data(), lines = layout_.lines(),
-                      line_of = line_of_.data(), words = words_, values = values_](auto isa) JOINERY_INLINE {
-      for_each_selected(
-          selection, count, [=](std::size_t row) JOINERY_INLINE { prefetch(lines + line_of[row]); },
-          [=](std::size_t row) JOINERY_INLINE {
-            values[row] = search_line<Word>(isa, lines[line_of[row]], words + row * sizeof(Word));
+    run_kernel(set_, [count = selected_, rows = selection_.data(), lines = layout_.lines(), line_of = line_of_.data(),
+                      words = words_, values = values_](auto isa) JOINERY_INLINE {
+      for_each_prefetched(
+          count, [=](std::size_t i) JOINERY_INLINE { prefetch(lines + line_of[rows[i]]); },
+          [=](std::size_t i) JOINERY_INLINE {
+            values[rows[i]] = search_line<Word>(isa, lines[line_of[rows[i]]], words + rows[i] * sizeof(Word));
           });
     });
   }
@@ -149,22 +137,22 @@ class LineSearch {
   // The selected rows have their slots in line_of_. Each round searches one more line of those slots.
   void search_through_directory() {
     const bool has_searched_home = layout_.kind == LayoutKind::home_lines;
-    for_each_selected(
-        selection_.data(), selected_,
-        [=, directory = layout_.directory(), lines = layout_.lines(), slots = line_of_.data()](std::size_t row)
-            JOINERY_INLINE {
-              if (!has_searched_home) return;
-              prefetch(directory + slots[row]);
-              prefetch(lines + slots[row] + 1);
-            },
-        [=, directory = layout_.directory(), line_of = line_of_.data(),
-         last_line_of = last_line_of_.data()](std::size_t row) JOINERY_INLINE {
-          const std::uint32_t slot = line_of[row];
+    const std::uint64_t* const directory = layout_.directory();
+    for_each_prefetched(
+        selected_,
+        [&, lines = layout_.lines()](std::size_t i) JOINERY_INLINE {
+          if (!has_searched_home) return;
+          prefetch(directory + line_of_[selection_[i]]);
+          prefetch(lines + line_of_[selection_[i]] + 1);
+        },
+        [&](std::size_t i) JOINERY_INLINE {
+          const std::uint32_t row = selection_[i];
+          const std::uint32_t slot = line_of_[row];
           const std::uint32_t first = low_half(pointer_of(directory[slot]) / tuples);
           const std::uint32_t last =
               low_half((std::max<std::uint64_t>(pointer_of(directory[slot + 1]), 1) - 1) / tuples);
-          last_line_of[row] = last;
-          line_of[row] = std::min(first + (has_searched_home && first == slot ? 1 : 0), last);
+          last_line_of_[row] = last;
+          line_of_[row] = std::min(first + (has_searched_home && first == slot ? 1 : 0), last);
         });
     while (selected_ != 0) {
       search_selected_lines();

@@ -14,13 +14,14 @@
 
 namespace joinery::detail {
 
+template <bool is_runtime>
 class StreamedBuild {
  public:
   // For run-time keys the form gives only the source of hashes, and the batches give the rest.
-  StreamedBuild(const KeyForm& form, std::size_t payload_bytes, CollectedRows::Convert convert, const Options& options)
+  StreamedBuild(const KeyForm& form, const RecordWork* record_work, std::size_t payload_bytes, const Options& options)
       : form_(form),
+        record_work_(record_work),
         payload_bytes_(payload_bytes),
-        convert_(convert),
         options_(checked(options)),
         meter_(options.memory),
         types_(&meter_),
@@ -33,7 +34,7 @@ class StreamedBuild {
     const std::lock_guard lock(mutex_);
     check_open();
     Collection& collection = collections_.emplace_front(tickets_, &meter_);
-    if (convert_ == nullptr) collection.set_form(form_);
+    if (!is_runtime) collection.set_form(form_);
     return collection;
   }
 
@@ -93,7 +94,7 @@ class StreamedBuild {
 
   void start() {
     build_.reset();
-    CollectedRows& rows = rows_.emplace(tickets_, payload_bytes_, convert_, &meter_);
+    CollectedRows<is_runtime>& rows = rows_.emplace(tickets_, payload_bytes_, &meter_);
     bool may_be_sorted = true;
     for (const Collection& collection : collections_) {
       rows.include(collection);
@@ -101,14 +102,14 @@ class StreamedBuild {
     }
     if (may_be_sorted) rows.restore_order_of_sorted_keys();
     rows.number_rows();
-    build_.emplace(rows, convert_ != nullptr ? RuntimeKeys::form(types_.get(), form_.hash_source) : form_, rows,
+    build_.emplace(rows, is_runtime ? RuntimeKeys::form(types_.get(), form_.hash_source) : form_, record_work_, rows,
                    options_, meter_);
   }
 
   KeyForm form_;
   const HashSource first_source_ = form_.hash_source;
+  const RecordWork* record_work_;
   std::size_t payload_bytes_;
-  CollectedRows::Convert convert_;
   Options options_;
   MemoryMeter meter_;
 
@@ -119,7 +120,7 @@ class StreamedBuild {
   std::atomic<bool> is_stale_ = true;  // the phases must start anew
   bool is_finished_ = false;
 
-  std::optional<CollectedRows> rows_;
+  std::optional<CollectedRows<is_runtime>> rows_;
   std::optional<Build> build_;
 };
 

@@ -1,6 +1,7 @@
 // Looks at a build's rows before they are partitioned: whether their words fill a range, and which keys are hot.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -70,7 +71,8 @@ inline Extent survey_range(const Input& input, std::size_t widest, std::uint64_t
   }
   if (!is_narrow) return {};
 
-  const Buffer<Extent> extents(input.morsels.count(), input.options.memory);
+  Scratch scratch;
+  auto* const extents = scratch.room_for<Extent>(input.morsels.count(), input.options.memory);
   std::atomic<bool> is_too_wide = false;
   input.morsels.for_each([&](std::size_t morsel, std::size_t first, std::size_t end) {
     Extent extent;
@@ -82,7 +84,7 @@ inline Extent survey_range(const Input& input, std::size_t widest, std::uint64_t
     extents[morsel] = extent;
   });
   Extent whole;
-  for (const Extent& extent : extents) whole.append(extent);
+  for (std::size_t morsel = 0; morsel < input.morsels.count(); ++morsel) whole.append(extents[morsel]);
   return is_too_wide ? Extent{} : whole;
 }
 
@@ -99,11 +101,10 @@ struct HotKey {
 // A sample finds them. It decides only how the work is shared, so keys that fool it gain little.
 class HotKeys {
  public:
-  HotKeys() = default;
-
-  explicit HotKeys(const Input& input) : multiplier_(input.seed | 1) {
-    Buffer<std::uint64_t> words(sampled_rows, input.options.memory);
-    Buffer<std::uint32_t> values(sampled_rows, input.options.memory);
+  [[gnu::noinline]] void find(const Input& input) {
+    multiplier_ = input.seed | 1;
+    std::array<std::uint64_t, sampled_rows> words;
+    std::array<std::uint32_t, sampled_rows> values;
     std::size_t count = 0;
     for (std::size_t stratum = 0, width = input.size / sampled_rows; stratum < sampled_rows; ++stratum) {
       const std::size_t position = stratum * width + rehash(input.seed, stratum) % width;
@@ -112,13 +113,14 @@ class HotKeys {
         values[count++] = rows.values[0];
       });
     }
-    Grouping grouping;
     const TupleArray sample{{bytes_of(words.data()), 8}, {bytes_of(values.data()), 4}, count, ~std::uint64_t{0}};
-    if (!grouping.find_first_rows(input, sample, false) || !grouping.has_repeats(count)) return;
-    keep_hottest(input, sample, grouping.count_rows(count));
+    Scratch scratch;
+    const Grouping grouping(input, sample, scratch);
+    if (grouping.find_first_rows(false)) keep_hottest(input, sample, grouping.count_rows());
   }
 
-  std::span<HotKey> keys() const { return {keys_.data(), count_}; }
+  std::size_t size() const { return count_; }
+  HotKey& operator[](std::size_t index) const { return keys_[index]; }
 
   // Sends the rows of hot key i to the partition first + i.
   void divert(const Input& input, const Rows rows, std::uint32_t first, std::uint32_t* partitions) const {
@@ -126,12 +128,11 @@ class HotKeys {
     BatchArray<std::uint32_t> keys;
     const Cell* const cells = cells_.data();
     const std::uint64_t multiplier = multiplier_;
-    JOINERY_UNROLL
     for (std::size_t i = 0; i < rows.size; ++i) {
       const Cell& cell = cells[cell_of(rows.word(i), multiplier)];
       keys[i] = cell.key & mask_if(cell.word == rows.word(i));
     }
-    if (input.form.has_records()) keep_equal_records(input, rows, keys.data());
+    if (input.form.has_records()) input.record_work->confirm_hot_keys(input, rows, keys_.data(), keys.data());
     for_each_row(rows.size,
                  [=, &keys](std::size_t i) { partitions[i] = keys[i] != 0 ? first + keys[i] - 1 : partitions[i]; });
   }
@@ -148,14 +149,6 @@ class HotKeys {
 
   static std::size_t cell_of(std::uint64_t word, std::uint64_t multiplier) {
     return word * multiplier >> (64 - cell_bits);
-  }
-
-  // A record may only share its hash with a hot key.
-  void keep_equal_records(const Input& input, const Rows rows, std::uint32_t* keys) const {
-    for (std::size_t i = 0; i < rows.size; ++i) {
-      if (keys[i] == 0) continue;
-      if (!input.form.equal({input.record(rows.values[i])}, {input.record(keys_[keys[i] - 1].value)})) keys[i] = 0;
-    }
   }
 
   void keep_hottest(const Input& input, const TupleArray& sample, const std::uint32_t* sightings) {
