@@ -25,6 +25,9 @@ inline constexpr std::size_t prefetch_distance = 64;
 // Prefetching costs more than it gains for an array of up to this size.
 inline constexpr std::size_t unprefetched_bytes = std::size_t{256} << 10;
 
+// What stays in L2, or nearly. Such lines are searched as fast as their tags would be tested.
+inline constexpr std::size_t cached_bytes = std::size_t{1} << 20;
+
 // How many rows a stage trails the one that has found its addresses.
 constexpr std::size_t lag_for(bool prefetches) { return prefetches ? prefetch_distance : 2 * simd_width; }
 
@@ -250,10 +253,12 @@ JOINERY_INLINE inline bool any_row(std::size_t count, const Test test) {
 
 // Calls fetch(i) some rows ahead of use(i), for i in [0, count).
 template <class Fetch, class Use>
-JOINERY_INLINE inline void for_each_prefetched(std::size_t count, const Fetch fetch, const Use use) {
-  for (std::size_t i = 0; i < count && i < prefetch_distance; ++i) fetch(i);
+JOINERY_INLINE inline void for_each_prefetched(std::size_t count, const Fetch fetch, const Use use,
+                                               bool prefetches = true) {
+  const std::size_t fetched = prefetches ? count : 0;
+  for (std::size_t i = 0; i < std::min(fetched, prefetch_distance); ++i) fetch(i);
   for (std::size_t i = 0; i < count; ++i) {
-    if (i + prefetch_distance < count) fetch(i + prefetch_distance);
+    if (i + prefetch_distance < fetched) fetch(i + prefetch_distance);
     use(i);
   }
 }

@@ -10,9 +10,6 @@
 
 namespace joinery::detail {
 
-// Lines that stay in L2 are searched as fast as their tags would be tested.
-inline constexpr std::size_t cached_bytes = std::size_t{1} << 20;
-
 // From here on lines come from memory, and not from L3.
 inline constexpr std::size_t uncached_bytes = std::size_t{24} << 20;
 
