@@ -35,11 +35,11 @@ class JoinState {
   OpenBatches* open_batches() const { return side_.marks != nullptr ? &open_batches_ : nullptr; }
 
  protected:
-  JoinState(JoinKind kind, const Options& options)
-      : options_(checked(options)), side_{{&table_.layout, {}, &options_}, nullptr, JoinRules(kind)} {}
+  // build(options) gives the table, which is so made in its place.
+  [[gnu::noinline]] JoinState(JoinRules rules, const Options& options, FunctionRef<TableMemory(const Options&)> build)
+      : options_(checked(options)), table_(build(options_)), side_{{&table_.layout, {}, &options_}, nullptr, rules} {}
   [[gnu::noinline]] ~JoinState() = default;
 
-  // Once the table is built.
   [[gnu::noinline]] void prepare(const KeyForm& form, SearchColumn search, std::size_t rows) {
     side_.form = form;
     side_.search = search;
@@ -68,11 +68,20 @@ class TypedJoinState final : public JoinState {
  public:
   template <ColumnLike Keys>
   TypedJoinState(JoinKind kind, const Keys& keys, const Options& options, const Hasher& hasher)
-      : JoinState(kind, options), hasher_(hasher) {
+      : TypedJoinState(JoinRules(kind), typename KeyTraits::template Source<Keys>(detail::host_column(keys)), options,
+                       hasher) {
     static_assert(!Selects<ColumnOf<Keys>>, "joinery: select() is for the probe side");
-    const typename KeyTraits::template Source<Keys> source(detail::host_column(keys));
-    table_ = KeyTraits::build(source, ColumnPayloads(source, RowNumbers{}, std::type_identity<std::uint32_t>{}),
-                              options_, hasher_);
+  }
+
+ private:
+  template <class Source>
+  TypedJoinState(JoinRules rules, const Source& source, const Options& options, const Hasher& hasher)
+      : JoinState(rules, options,
+                  [&](const Options& checked_options) {
+                    const ColumnPayloads rows(source, RowNumbers{}, std::type_identity<std::uint32_t>{});
+                    return KeyTraits::build(source, rows, checked_options, hasher);
+                  }),
+        hasher_(hasher) {
     prepare(KeyTraits::form_of(table_.layout, hasher_), KeyTraits::search(), source.size());
     if (!nulls_) return;
     if constexpr (KeyTraits::is_runtime || is_instance<Plain<WithoutHash<Key>>, Composite>) {
@@ -82,7 +91,6 @@ class TypedJoinState final : public JoinState {
     }
   }
 
- private:
   Hasher hasher_;
 };
 

@@ -51,18 +51,24 @@ JOINERY_INLINE inline T choose(T mask, T if_set, T otherwise) {
   return otherwise ^ ((if_set ^ otherwise) & mask);
 }
 
-// A set of a batch's rows.
+// A set of a batch's rows. Most stay empty, so its bits are cleared only for the first row.
 class RowSet {
  public:
+  RowSet() {}  // NOLINT(modernize-use-equals-default): that would clear them in RowSet{}
+
   bool empty() const { return is_empty_; }
-  bool contains(std::size_t row) const { return (words_[row / 64] >> row % 64 & 1) != 0; }
-  std::uint8_t eight_from(std::size_t row) const { return static_cast<std::uint8_t>(words_[row / 64] >> row % 64); }
+  bool contains(std::size_t row) const { return !is_empty_ && (words_[row / 64] >> row % 64 & 1) != 0; }
+  std::uint8_t eight_from(std::size_t row) const {
+    return is_empty_ ? 0 : static_cast<std::uint8_t>(words_[row / 64] >> row % 64);
+  }
 
   // Adds the row first + i for each bit i.
   void insert(std::size_t first, std::uint64_t bits = 1) {
+    if (is_empty_ && bits == 0) return;
+    if (is_empty_) words_ = {};
+    is_empty_ = false;
     words_[first / 64] |= bits << first % 64;
     words_[first / 64 + 1] |= bits >> 1 >> (63 - first % 64);
-    is_empty_ = is_empty_ && bits == 0;
   }
 
   void insert_all(std::size_t first, const RowSet& rows, std::size_t count) {
@@ -79,7 +85,7 @@ class RowSet {
   }
 
  private:
-  std::array<std::uint64_t, batch_rows / 64 + 1> words_{};
+  std::array<std::uint64_t, batch_rows / 64 + 1> words_;
   bool is_empty_ = true;
 };
 

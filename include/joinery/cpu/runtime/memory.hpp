@@ -112,8 +112,8 @@ class Block {
     return *this;
   }
 
-  [[gnu::noinline]] ~Block() {
-    if (data_ != nullptr) memory_->deallocate(data_, bytes_, alignment_for(bytes_));
+  ~Block() {
+    if (data_ != nullptr) deallocate();
   }
 
   template <class T = std::byte>
@@ -138,6 +138,8 @@ class Block {
   void release_to(std::pmr::memory_resource* memory) { memory_ = memory; }
 
  private:
+  [[gnu::noinline]] void deallocate() const noexcept { memory_->deallocate(data_, bytes_, alignment_for(bytes_)); }
+
   void* data_ = nullptr;
   std::size_t bytes_ = 0;
   std::pmr::memory_resource* memory_ = nullptr;
