@@ -19,7 +19,7 @@ struct PartitionedRows {
 
   std::span<const std::uint32_t> operator[](std::size_t partition) const& {
     detail::require(partition + 1 < offsets.size(), "joinery: there is no partition of this number");
-    return std::span(rows).subspan(offsets[partition], offsets[partition + 1] - offsets[partition]);
+    return {rows.data() + offsets[partition], std::size_t{offsets[partition + 1] - offsets[partition]}};
   }
 
   template <class Self = PartitionedRows>
@@ -62,7 +62,7 @@ PartitionedRows group_by_partition(const Partitioner<Key, Hasher>& partitioner, 
   // offsets[p + 1] counts a partition's rows, then becomes its cursor, and so ends as the next one's start.
   PartitionedRows grouped{Vector<std::uint32_t>(column.size(), memory),
                           Vector<std::uint32_t>(std::size_t{partitioner.count()} + 2, 0, memory)};
-  const std::span<std::uint32_t> cursors = std::span(grouped.offsets).subspan(1);
+  const std::span<std::uint32_t> cursors(grouped.offsets.data() + 1, grouped.offsets.size() - 1);
   for (const std::uint32_t partition : partitions) ++cursors[partition];
   std::uint32_t start = 0;
   for (std::uint32_t& cursor : cursors) start += std::exchange(cursor, start);

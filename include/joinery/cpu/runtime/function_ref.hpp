@@ -1,9 +1,6 @@
 // A borrowed callable. Code that takes one is compiled once, and not again for each caller.
 #pragma once
 
-#include <concepts>
-#include <utility>
-
 namespace joinery::detail {
 
 template <class Signature>
@@ -12,13 +9,13 @@ class FunctionRef;
 template <class Result, class... Arguments>
 class FunctionRef<Result(Arguments...)> {
  public:
-  template <std::invocable<Arguments...> Function>
+  template <class Function>
   FunctionRef(const Function& function)
       : function_(&function), call_([](const void* erased, Arguments... arguments) -> Result {
-          return (*static_cast<const Function*>(erased))(std::forward<Arguments>(arguments)...);
+          return (*static_cast<const Function*>(erased))(arguments...);
         }) {}
 
-  Result operator()(Arguments... arguments) const { return call_(function_, std::forward<Arguments>(arguments)...); }
+  Result operator()(Arguments... arguments) const { return call_(function_, arguments...); }
 
  private:
   const void* function_;

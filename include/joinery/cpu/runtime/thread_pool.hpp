@@ -35,7 +35,7 @@ class ThreadPool final : public Executor {
     if (count == 0) return;
     Job job{&task, count};
     std::unique_lock lock(mutex_);
-    open_jobs_.push_back(&job);
+    link_to(nullptr) = &job;
     changed_.notify_all();
     while (job.started < count) run_next_task(job, lock);
     changed_.wait(lock, [&] { return job.finished == count; });
@@ -47,11 +47,18 @@ class ThreadPool final : public Executor {
     std::size_t count;
     std::size_t started = 0;
     std::size_t finished = 0;
+    Job* next = nullptr;
   };
+
+  Job*& link_to(const Job* job) {
+    Job** link = &open_jobs_;
+    while (*link != job) link = &(*link)->next;
+    return *link;
+  }
 
   void run_next_task(Job& job, std::unique_lock<std::mutex>& lock) noexcept {
     const std::size_t index = job.started++;
-    if (job.started == job.count) std::erase(open_jobs_, &job);
+    if (job.started == job.count) link_to(&job) = job.next;
     lock.unlock();
     (*job.task)(index);
     lock.lock();
@@ -61,9 +68,9 @@ class ThreadPool final : public Executor {
   void serve() {
     std::unique_lock lock(mutex_);
     while (true) {
-      changed_.wait(lock, [this] { return stopping_ || !open_jobs_.empty(); });
+      changed_.wait(lock, [this] { return stopping_ || open_jobs_ != nullptr; });
       if (stopping_) return;
-      run_next_task(*open_jobs_.front(), lock);
+      run_next_task(*open_jobs_, lock);
     }
   }
 
@@ -78,7 +85,7 @@ class ThreadPool final : public Executor {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::vector<Job*> open_jobs_;
+  Job* open_jobs_ = nullptr;  // a list, oldest first, of those with tasks that have not started
   bool stopping_ = false;
   std::vector<std::thread> threads_;
 };

@@ -111,7 +111,8 @@ class StructureCheck {
                (layout_.slots == 0 || layout_.slots == layout_.range_size / keys_per_range_slot + 1),
            "the number of slots does not suit the range");
     std::uint64_t rank = 0;
-    for (const std::uint64_t entry : std::span(layout_.directory(), layout_.slots)) {
+    for (std::size_t slot = 0; slot < layout_.slots; ++slot) {
+      const std::uint64_t entry = layout_.directory()[slot];
       expect(pointer_of(entry) == rank, "a slot's rank is not the number of keys before it");
       rank += static_cast<std::uint64_t>(std::popcount(tags_of(entry)));
     }
@@ -131,8 +132,8 @@ class StructureCheck {
     }
     const auto* const values = layout_.get<std::uint32_t>(Part::values);
     expect(has_size(Part::values, count + 1, 4) && values[count] == no_row, "there is not one value for each place");
-    for (const std::uint32_t value : std::span(values, count)) {
-      if (value != no_row) count_key(value);
+    for (std::size_t i = 0; i < count; ++i) {
+      if (values[i] != no_row) count_key(values[i]);
     }
   }
 

@@ -104,23 +104,33 @@ class Partitioning {
     };
     BatchArray<std::size_t> addresses;
     for_each_index(chosen, rows.size, [=, &addresses](std::size_t i, std::size_t destination) JOINERY_INLINE {
-      addresses[i] = cursors[destination];
-      cursors[destination] = addresses[i] + word_bytes_of(destination) + 4;
+      addresses[i] = std::exchange(cursors[destination], cursors[destination] + word_bytes_of(destination) + 4);
     });
+    if (hot_.size() == 0) {
+      for_each_index(addresses.data(), rows.size, [=](std::size_t i, std::size_t address) JOINERY_INLINE {
+        prefetch(bytes_at(address), 2 * cache_line);
+        write_row(rows, i, address, word_bytes);
+      });
+      return;
+    }
+    // A hot key's row has no room for a word, so its halves go where the value then overwrites them.
     for_each_index(addresses.data(), rows.size, [=](std::size_t i, std::size_t address) JOINERY_INLINE {
-      write_row(rows, i, address, word_bytes_of(chosen[i]));
+      const std::size_t own_bytes = word_bytes_of(chosen[i]);
+      prefetch(bytes_at(address), 2 * cache_line);
+      store(bytes_at(address) + own_bytes / 8 * 4, high_half(rows.word(i)));
+      store(bytes_at(address), low_half(rows.word(i)));
+      store(bytes_at(address) + own_bytes, rows.values[i]);
     });
   }
 
-  // Writes 0, 4 or 8 bytes of the word, and then the value, which overwrites the halves that are not wanted.
+  // The value overwrites the high half of a 4-byte word.
   JOINERY_INLINE static void write_row(const Rows rows, std::size_t i, std::size_t address, std::size_t word_bytes) {
-    auto* const row = reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
-    const std::uint64_t word = rows.word(i);
-    const std::uint32_t value = rows.values[i];
-    prefetch(row, 2 * cache_line);
-    store(row + word_bytes / 8 * 4, high_half(word));
-    store(row, low_half(word));
-    store(row + word_bytes, value);
+    store(bytes_at(address), rows.word(i));
+    store(bytes_at(address) + word_bytes, rows.values[i]);
+  }
+
+  static std::byte* bytes_at(std::size_t address) {
+    return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
   }
 
   const Input& input_;
