@@ -129,14 +129,6 @@ PrehashedColumn<ColumnOf<Keys>> with_hashes(Keys&& keys, Hashes&& hashes) {
 
 namespace detail {
 
-// Turns the positions of a column that selects rows into the ids of those rows.
-template <Column Keys>
-void positions_to_row_ids(const Keys& column, std::uint32_t* rows, std::size_t count) {
-  if constexpr (Selects<Keys>) {
-    for (std::size_t i = 0; rows != nullptr && i < count; ++i) rows[i] = column.row_id(rows[i]);
-  }
-}
-
 // The column under all adaptors.
 template <Column Keys>
 const auto& innermost(const Keys& keys) {

@@ -95,7 +95,7 @@ struct KeyPolicy {
   static constexpr bool is_bijection = is_word && sizeof(Normal) == 4 && detail::Avalanching<Hasher> && requires {
     typename Hasher::is_bijection;
   };
-  // hash_normal(normalize(key)) exists, and equals hash(key).
+  // The hash can be found from the normal form alone, so a table of format version 1 did not store it.
   static constexpr bool hashes_normal = detail::LibraryHasher<Hasher> || is_integer || std::same_as<Normal, Key>;
 
   Hasher hasher{};
@@ -121,15 +121,6 @@ struct KeyPolicy {
       return call_hasher(detail::load<Key>(&bits));
     } else {
       return call_hasher(key);
-    }
-  }
-
-  JOINERY_ALLOW_HOST_TYPES
-  JOINERY_HOST_DEVICE std::uint64_t hash_normal(const Normal& normal) const requires hashes_normal {
-    if constexpr (is_integer) {
-      return call_hasher(static_cast<Key>(normal));
-    } else {
-      return call_hasher(normal);
     }
   }
 

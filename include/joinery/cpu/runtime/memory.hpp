@@ -201,7 +201,7 @@ class List {
   std::size_t size_ = 0;
 };
 
-// Owns any number of blocks. Each starts with the one below it.
+// Owns any number of blocks. Each ends with the one below it.
 class BlockStack {
  public:
   BlockStack() = default;
@@ -217,17 +217,17 @@ class BlockStack {
 
   bool empty() const { return top_.bytes() == 0; }
 
-  // Aligned to 8.
-  std::byte* top() const { return top_.as() + sizeof(Block); }
+  std::byte* top() const { return top_.as(); }
   std::size_t top_bytes() const { return top_.bytes() - sizeof(Block); }
 
+  // `bytes` is a multiple of 8.
   [[gnu::noinline]] void push(std::size_t bytes, std::pmr::memory_resource* memory) {
-    Block block(sizeof(Block) + bytes, memory);
-    new (block.as()) Block(std::move(top_));
+    Block block(bytes + sizeof(Block), memory);
+    new (block.as() + bytes) Block(std::move(top_));
     top_ = std::move(block);
   }
 
-  [[gnu::noinline]] void pop() { top_ = std::move(*top_.as<Block>()); }
+  [[gnu::noinline]] void pop() { top_ = std::move(*std::launder(reinterpret_cast<Block*>(top() + top_bytes()))); }
 
  private:
   Block top_;
@@ -282,7 +282,7 @@ class Scratch {
   }
 
   Block block_;
-  alignas(std::max_align_t) std::array<std::byte, 2048> own_;
+  alignas(std::max_align_t) std::array<std::byte, 8192> own_;
 };
 
 }  // namespace detail

@@ -16,6 +16,8 @@ namespace joinery {
 // The calling thread is one of the workers. Several threads may call run() at once, and so may a task.
 class ThreadPool final : public Executor {
  public:
+  // A template, so that only the files which make a pool compile std::thread's machinery.
+  template <class = void>
   explicit ThreadPool(std::size_t workers = std::max(1U, std::thread::hardware_concurrency())) {
     if (workers == 0) throw std::invalid_argument("joinery: a ThreadPool needs at least one worker");
     try {

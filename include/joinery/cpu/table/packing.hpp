@@ -30,17 +30,12 @@ JOINERY_INLINE inline bool pack(std::span<const PackedField> packing, const std:
 // Gives a batch's words, and no_row in `outside` for those that are not to be used.
 [[gnu::noinline]] inline void pack_batch(std::span<const PackedField> packing, const KeyBatch& records,
                                          std::byte* words, std::uint32_t* outside) {
-  const auto pack_all = [=, keys = records.keys(),
-                         count = records.size](std::span<const PackedField> parts) JOINERY_INLINE {
-    for (std::size_t i = 0; i < count; ++i) {
-      std::uint64_t word = 0;
-      outside[i] = mask_if(!pack(parts, keys + i * RecordShape{0, parts.size()}.stride(), word));
-      store(words + 8 * i, word);
-    }
-  };
-  if (packing.size() != 2) return pack_all(packing);
-  const std::array pair{packing[0], packing[1]};  // a copy of a known length, which stays in registers
-  pack_all({pair.data(), 2});
+  const std::byte* const keys = records.keys();
+  for (std::size_t i = 0, count = records.size; i < count; ++i) {
+    std::uint64_t word = 0;
+    outside[i] = mask_if(!pack(packing, keys + i * RecordShape{0, packing.size()}.stride(), word));
+    store(words + 8 * i, word);
+  }
 }
 
 // The least and the greatest value of each 8 bytes of some records.

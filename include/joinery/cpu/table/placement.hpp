@@ -14,8 +14,8 @@ struct DistinctKeys {
   std::size_t size;
   std::uint64_t* words;
   std::uint32_t* values;
-  std::uint32_t* slots;             // scratch
-  std::uint32_t* indices_in_slots;  // scratch
+  std::uint32_t* slots;    // these two are for the placement to fill
+  std::uint32_t* indices;  // within each key's slot, or in a range, its rank
 };
 
 // A partition's offsets, and the number of keys before them.
@@ -41,7 +41,7 @@ struct RangeShare {
     directory[offset / keys_per_range_slot] |= 1U << offset % keys_per_range_slot;
   });
   // A kernel, so that it has the processor's instruction for counting bits.
-  std::uint32_t* const ranks = keys.slots;
+  std::uint32_t* const ranks = keys.indices;
   run_kernel(set, [=](auto /*isa*/) JOINERY_INLINE {
     std::uint64_t rank = share.first_rank;
     for (std::size_t slot = first_slot; slot < end_slot; ++slot) {
@@ -96,12 +96,11 @@ class SlotPlacement {
       input_.hash(bytes_of(keys.words + first), size, codes.data(), tag_indices.data());
       to_buckets(input_.options.instruction_set, codes.data(), size, layout_.slots, slots);
       to_buckets(input_.options.instruction_set, codes.data(), size, layout_.tag_slots, codes.data());
-      for_each_index(
-          slots, size,
-          [directory, &tag_indices, indices = keys.indices_in_slots + first](std::size_t i, std::size_t slot) {
-            indices[i] = low_half(pointer_of(directory[slot]));
-            directory[slot] = (directory[slot] + directory_entry(1)) | tag_pattern(tag_indices[i]);
-          });
+      for_each_index(slots, size,
+                     [directory, &tag_indices, indices = keys.indices + first](std::size_t i, std::size_t slot) {
+                       indices[i] = low_half(pointer_of(directory[slot]));
+                       directory[slot] = (directory[slot] + directory_entry(1)) | tag_pattern(tag_indices[i]);
+                     });
       if (tags == nullptr) continue;
       for_each_index(codes.data(), size, [tags, &tag_indices](std::size_t i, std::size_t slot) {
         tags[slot] |= tag_pattern(tag_indices[i]);
@@ -153,7 +152,7 @@ class SlotPlacement {
                           first_line = first_line_](std::size_t i) JOINERY_INLINE {
       constexpr std::uint32_t tuples = Line::tuples(sizeof(Word));
       const std::uint32_t place =
-          low_half(pointer_of(directory[keys.slots[i]]) - first_line * tuples) + keys.indices_in_slots[i];
+          low_half(pointer_of(directory[keys.slots[i]]) - first_line * tuples) + keys.indices[i];
       return lines[place / tuples].cells + place % tuples;
     };
     for_each_target(keys.size, cell_of, [keys](std::size_t i, std::uint32_t* cell) {

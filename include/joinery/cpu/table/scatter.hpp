@@ -55,26 +55,19 @@ class Scatterer {
     }
   }
 
-  // The scratch has four arrays:
-  //
-  //   | words | values: the runs' rows, then single rows | slots, and before that run lengths | indices in slots |
-  //
-  // Once the runs are written, each run's own value goes just before those of the single rows, so that the values of
-  // all keys are contiguous.
+  // The keys with runs come first, then those with one row, and then the hot keys.
   void scatter_partition(std::size_t index, Scratch& scratch) const {
     Partition& partition = counts_.partitions[index];
-    const std::size_t room = std::size_t{partition.rows} + partition.hot_keys + simd_width;
-    constexpr std::size_t bytes_per_row = sizeof(std::uint64_t) + 3 * sizeof(std::uint32_t);
-    void* const arrays = scratch.room_for<std::byte>(bytes_per_row * room, options_.memory);
+    const std::size_t room = partition.all_keys() + simd_width;
+    constexpr std::size_t bytes_per_key = sizeof(std::uint64_t) + 3 * sizeof(std::uint32_t);
+    void* const arrays = scratch.room_for<std::byte>(bytes_per_key * room, options_.memory);
     auto* const values = static_cast<std::uint32_t*>(arrays) + 2 * room;
-    DistinctKeys keys{partition.keys, static_cast<std::uint64_t*>(arrays), values + partition.run_rows - partition.runs,
-                      values + room, values + 2 * room};
-    std::uint32_t* const run_lengths = keys.slots;
-    load_partition(partition, keys.words, values, run_lengths);
+    DistinctKeys keys{partition.keys, static_cast<std::uint64_t*>(arrays), values, values + room, values + 2 * room};
+    load_partition(partition, keys.words, values);
 
     SlotStatistics& statistics = partition.statistics;
-    if (partition.runs != 0) statistics.longest_run = write_runs(index, values, run_lengths, keys.values);
-    if (sums_.gathers_records || sums_.gathers_payloads) write_singles(index, values + partition.run_rows);
+    if (partition.runs != 0) statistics.longest_run = write_runs(index, values);
+    if (sums_.gathers_records || sums_.gathers_payloads) write_singles(index, values + partition.runs);
     if (partition.hot_keys != 0) append_hot_keys(index, keys, statistics);
     std::memset(keys.words + keys.size, 0, simd_width * sizeof *keys.words);
 
@@ -100,9 +93,8 @@ class Scatterer {
     }
   }
 
-  // Gives the partition's distinct words, all its values, and the lengths of its runs.
-  [[gnu::noinline]] void load_partition(const Partition& partition, std::uint64_t* words, std::uint32_t* values,
-                                        std::uint32_t* lengths) const {
+  // Gives the partition's distinct words, and the values of those that have one row.
+  [[gnu::noinline]] void load_partition(const Partition& partition, std::uint64_t* words, std::uint32_t* values) const {
     if (counts_.ascends()) {
       return input_.for_each_batch(
           partition.start, partition.start + partition.rows, layout_.has(Part::values), [&](const Rows& rows) {
@@ -123,26 +115,26 @@ class Scatterer {
       }
       return;
     }
-    std::memcpy(values, staged, partition.rows * sizeof *values);
-    std::memcpy(lengths, staged + partition.lengths_offset(), partition.runs * sizeof *lengths);
+    std::memcpy(values + partition.runs, staged + partition.run_rows * sizeof *values,
+                (partition.keys - partition.runs) * sizeof *values);
     std::memset(words, 0, partition.keys * sizeof *words);
     copy_values({staged + partition.words_offset(), word_bytes}, {0, partition.keys}, word_bytes, {bytes_of(words), 8});
   }
 
-  // Gives each run's value to `run_values`, and returns the length of the longest. The lengths are used up.
-  [[gnu::noinline]] std::uint32_t write_runs(std::size_t index, const std::uint32_t* values, std::uint32_t* lengths,
-                                             std::uint32_t* run_values) const {
+  // Gives each run's value, and returns the length of the longest.
+  [[gnu::noinline]] std::uint32_t write_runs(std::size_t index, std::uint32_t* values) const {
+    const Partition partition = counts_.partitions[index];
     const PartitionStart start = sums_.starts[index];
-    const std::uint32_t runs = counts_.partitions[index].runs;
-    write_payloads(values, counts_.partitions[index].run_rows, start.run_row);
+    const std::byte* const staged = counts_.staged.data() + partition.start;
+    const auto* const row_values = reinterpret_cast<const std::uint32_t*>(staged);
+    const auto* const lengths = reinterpret_cast<const std::uint32_t*>(staged + partition.lengths_offset());
+    write_payloads(row_values, partition.run_rows, start.run_row);
     std::uint32_t longest = 0;
-    for (std::uint32_t run = 0, row = 0; run < runs; ++run) {
+    for (std::uint32_t run = 0, row = 0; run < partition.runs; row += lengths[run++]) {
       table_.writable<std::uint32_t>(Part::run_starts)[start.run + run] = start.run_row + row;
       longest = std::max(longest, lengths[run]);
-      const std::uint32_t first_value = values[std::exchange(row, row + lengths[run])];
-      lengths[run] = assign_value(first_value, layout_.first_run + start.run + run, std::size_t{start.key} + run);
+      values[run] = assign_value(row_values[row], layout_.first_run + start.run + run, std::size_t{start.key} + run);
     }
-    std::memcpy(run_values, lengths, runs * sizeof *lengths);
     return longest;
   }
 

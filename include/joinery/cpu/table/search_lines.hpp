@@ -36,7 +36,7 @@ class LineSearch {
       test_tags(count);
     } else if (expects_hits(count)) {
       search_home_lines(count);
-      select(count, {overflowed, true});
+      select(count, overflowed);
     } else {
       test_tags(count);
       search_selected_lines();
@@ -79,19 +79,19 @@ class LineSearch {
     });
   }
 
-  // Selects the rows whose tags pass, with their slots in line_of_, and gives all rows no_row. Until then, the arrays
-  // of the selection and the values hold each row's tag index and the tags that its slot lacks.
+  // Selects the rows whose tags pass, with their slots in line_of_, and gives all rows no_row.
   void test_tags(std::size_t count) {
     run_kernel(set_, [count, hash = WordHash(layout_.hash_seed), slots = layout_.slots, filter = TagFilter(layout_),
-                      hashed = hashed_, homes = line_of_.data(), tag_slots = scratch_.data(),
-                      tag_indices = selection_.data(), missing_tags = values_](auto isa) JOINERY_INLINE {
+                      hashed = hashed_, homes = line_of_.data(), values = values_](auto isa) JOINERY_INLINE {
       const bool prefetches = filter.tags.stride * filter.slots > unprefetched_tag_bytes;
       const std::size_t lag = lag_for(prefetches);
+      BatchArray<std::uint32_t> tag_slots;
+      BatchArray<std::uint32_t> tag_indices;
       for (std::size_t first = 0; first < count + lag; first += simd_width) {
         if (first < count) {
           prefetch(hashed, first * sizeof(Word) + stream_distance);
-          hash_eight<Word>(isa, hash, hashed + first * sizeof(Word), homes + first, tag_indices + first);
-          bucket_eight(isa, homes + first, filter.slots, tag_slots + first);
+          hash_eight<Word>(isa, hash, hashed + first * sizeof(Word), homes + first, &tag_indices[first]);
+          bucket_eight(isa, homes + first, filter.slots, &tag_slots[first]);
           bucket_eight(isa, homes + first, slots, homes + first);
         }
         if (prefetches) {
@@ -99,17 +99,17 @@ class LineSearch {
                     [&](std::size_t i) JOINERY_INLINE { prefetch(filter.tags[tag_slots[i]]); });
         }
         for_eight(first - lag, count, [&](std::size_t i) JOINERY_INLINE {
-          missing_tags[i] =
-              tag_pattern(tag_indices[i]) & ~std::uint32_t{load<std::uint16_t>(filter.tags[tag_slots[i]])};
+          // The row's tags that its slot lacks.
+          values[i] = tag_pattern(tag_indices[i]) & ~std::uint32_t{load<std::uint16_t>(filter.tags[tag_slots[i]])};
         });
       }
     });
-    select(count, {0, true});
+    select(count, 0);
     std::memset(values_, 0xff, count * sizeof no_row);
   }
 
-  void select(std::size_t count, Condition condition) {
-    selected_ = select_rows(set_, values_, count, condition, 0, selection_.data(), scratch_.data());
+  void select(std::size_t count, std::uint32_t wanted) {
+    selected_ = select_rows(set_, values_, count, {wanted, true}, 0, selection_.data(), unused_.data());
   }
 
   void search_selected_lines() {
@@ -128,7 +128,7 @@ class LineSearch {
     for (std::size_t i = 0; i < selected_; ++i) {
       selection_[i] |= mask_if(values_[selection_[i]] - least > greatest - least);
     }
-    selected_ = select_rows(set_, selection_.data(), selected_, {no_row, false}, 0, scratch_.data(), selection_.data());
+    selected_ = select_rows(set_, selection_.data(), selected_, {no_row, false}, 0, unused_.data(), selection_.data());
   }
 
   // The selected rows have their slots in line_of_. Each round searches one more line of those slots.
@@ -182,7 +182,7 @@ class LineSearch {
   BatchArray<std::uint32_t> selection_;
   BatchArray<std::uint32_t> line_of_;
   BatchArray<std::uint32_t> last_line_of_;
-  BatchArray<std::uint32_t> scratch_;
+  BatchArray<std::uint32_t> unused_;  // for the one of select_rows()'s two results that is not wanted
 };
 
 }  // namespace joinery::detail
