@@ -196,7 +196,10 @@ class Counter {
       partition.keys = partition.rows;
       if (is_crowded || partition.rows == 0) return;
       std::byte* const staged = counts_.staged.data() + partition.start;
-      const Grouping grouping(input_, TupleArray::staged_at(staged, partition.rows, input_.word_bytes), scratch);
+      const TupleArray rows = TupleArray::staged_at(staged, partition.rows, input_.word_bytes);
+      check_not_cancelled(options_);
+      if (input_.is_range && offsets_differ(rows, counts_.range_shift, scratch, options_.memory)) return;
+      const Grouping grouping(input_, rows, scratch);
       if (!grouping.find_first_rows(strategy_.accepts_crowding)) {
         is_crowded = true;
       } else if (grouping.has_repeats()) {

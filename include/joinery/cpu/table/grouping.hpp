@@ -43,6 +43,22 @@ struct KeyCounts {
   std::size_t words_offset() const { return (std::size_t{rows} + runs) * 4; }
 };
 
+// For rows whose words are offsets within one aligned stretch of 2^bits. A bit for each offset tells that they all
+// differ in a third of the time that grouping them takes.
+[[gnu::noinline]] inline bool offsets_differ(const TupleArray rows, unsigned bits, Scratch& scratch,
+                                             std::pmr::memory_resource* memory) {
+  const std::uint64_t mask = low_bits(bits);
+  auto* const seen = scratch.room_for<std::uint64_t>(mask / 64 + 1, memory);
+  std::memset(seen, 0, (mask / 64 + 1) * sizeof *seen);
+  for (std::size_t row = 0; row < rows.size; ++row) {
+    const std::uint64_t offset = load<std::uint32_t>(rows.words[row]) & mask;
+    const std::uint64_t bit = std::uint64_t{1} << offset % 64;
+    if ((seen[offset / 64] & bit) != 0) return false;
+    seen[offset / 64] |= bit;
+  }
+  return true;
+}
+
 class Grouping {
  public:
   [[gnu::noinline]] Grouping(const Input& input, const TupleArray& rows, Scratch& scratch)
