@@ -35,7 +35,7 @@ class JoinState {
   OpenBatches* open_batches() const { return side_.marks != nullptr ? &open_batches_ : nullptr; }
 
  protected:
-  // build(options) gives the table, which is so made in its place.
+  // build(options) gives the table. Taking a function spares a move of it, which small builds would feel.
   [[gnu::noinline]] JoinState(JoinRules rules, const Options& options, FunctionRef<TableMemory(const Options&)> build)
       : options_(checked(options)), table_(build(options_)), side_{{&table_.layout, {}, &options_}, nullptr, rules} {}
   [[gnu::noinline]] ~JoinState() = default;

@@ -116,7 +116,7 @@ class HotKeys {
     const TupleArray sample{{bytes_of(words.data()), 8}, {bytes_of(values.data()), 4}, count, ~std::uint64_t{0}};
     Scratch scratch;
     const Grouping grouping(input, sample, scratch);
-    if (grouping.find_first_rows(false)) keep_hottest(input, sample, grouping.count_rows());
+    if (grouping.find_first_rows(false) && grouping.has_repeats()) keep_hottest(input, sample, grouping.count_rows());
   }
 
   std::size_t size() const { return count_; }
