@@ -139,9 +139,11 @@ inline constexpr auto set_bit_indices = [] {
 JOINERY_AVX2 inline std::uint64_t compare_block(Avx2 /*set*/, const std::uint32_t* values, std::size_t count,
                                                 std::uint32_t value) {
   std::uint64_t bits = 0;
-  JOINERY_UNROLL
-  for (std::size_t i = 0; i < 64; i += simd_width) {
-    if (i < count) bits |= std::uint64_t{avx2::mask_of(avx2::load(values + i) == value)} << i;
+  if (count == 64) [[likely]] {
+    JOINERY_UNROLL
+    for (std::size_t i = 0; i < 64; i += simd_width) bits |= avx2::equal_bits(values + i, value) << i;
+  } else {
+    for (std::size_t i = 0; i < count; i += simd_width) bits |= avx2::equal_bits(values + i, value) << i;
   }
   return bits;
 }

@@ -76,6 +76,10 @@ JOINERY_AVX2 inline std::uint32_t mask_of(Signed lanes) {
   return static_cast<std::uint32_t>(__builtin_ia32_movmskps256(Floats(lanes)));
 }
 
+JOINERY_AVX2 inline std::uint64_t equal_bits(const std::uint32_t* eight, std::uint32_t value) {
+  return mask_of(load(eight) == value);
+}
+
 JOINERY_AVX2 inline Lanes permute(Lanes lanes, Lanes indices) {
   return Lanes(__builtin_ia32_permvarsi256(Signed(lanes), Signed(indices)));
 }

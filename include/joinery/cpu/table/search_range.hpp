@@ -18,8 +18,8 @@ JOINERY_INLINE inline void offset_eight(Portable /*set*/, const std::byte* words
 }
 
 // Turns eight offsets into their rank_of().
-JOINERY_INLINE inline void rank_eight(Portable /*set*/, const std::uint64_t* directory, std::uint32_t if_absent,
-                                      std::uint32_t* indices) {
+JOINERY_INLINE inline void rank_eight(Portable /*set*/, const std::uint64_t* directory, std::uint32_t /*slots*/,
+                                      std::uint32_t if_absent, std::uint32_t* indices) {
   for (std::size_t i = 0; i < simd_width; ++i) {
     indices[i] = rank_of(directory[indices[i] / keys_per_range_slot], indices[i], if_absent);
   }
@@ -39,15 +39,26 @@ JOINERY_AVX2 void offset_eight(Avx2 /*set*/, const std::byte* words, Word low, s
   avx2::store(offsets, offset < sizes ? offset : sizes);
 }
 
-JOINERY_AVX2 inline void rank_eight(Avx2 /*set*/, const std::uint64_t* directory, std::uint32_t if_absent,
-                                    std::uint32_t* indices) {
+JOINERY_AVX2 inline void rank_eight(Avx2 /*set*/, const std::uint64_t* directory, std::uint32_t slots,
+                                    std::uint32_t if_absent, std::uint32_t* indices) {
   using avx2::Lanes;
   const Lanes offsets = avx2::load(indices);
-  const auto entry = [&](std::size_t i) { return static_cast<long long>(directory[indices[i] / keys_per_range_slot]); };
+  const std::uint32_t first_slot = indices[0] / keys_per_range_slot;
+  const Lanes later_slots = offsets / keys_per_range_slot - first_slot;
   Lanes low;
   Lanes high;
-  avx2::split_halves(avx2::Pairs{entry(0), entry(1), entry(2), entry(3)},
-                     avx2::Pairs{entry(4), entry(5), entry(6), entry(7)}, low, high);
+  if (avx2::mask_of(later_slots / 4 == 0) == 0xff && first_slot + 4 <= slots) {
+    // Keys in order find all their entries in one load.
+    const Lanes entries = avx2::load(directory + first_slot);
+    low = avx2::permute(entries, 2 * later_slots);
+    high = avx2::permute(entries, 2 * later_slots + 1);
+  } else {
+    const auto entry = [&](std::size_t i) {
+      return static_cast<long long>(directory[indices[i] / keys_per_range_slot]);
+    };
+    avx2::split_halves(avx2::Pairs{entry(0), entry(1), entry(2), entry(3)},
+                       avx2::Pairs{entry(4), entry(5), entry(6), entry(7)}, low, high);
+  }
   const Lanes tag = (Lanes{} + 1) << offsets % keys_per_range_slot;
   const Lanes rank = (low >> tag_bits | high << tag_bits) + avx2::count_low_bits(low & (tag - 1));
   avx2::store(indices, (low & tag) == 0 ? Lanes{} + if_absent : rank);
@@ -91,7 +102,7 @@ void search_range(InstructionSet set, const Layout& layout, const std::byte* wor
         for_eight(first - simd_width, count,
                   [=](std::size_t i) JOINERY_INLINE { prefetch(directory + indices[i] / keys_per_range_slot); });
       }
-      if (slots != 0 && first >= lag) rank_eight(isa, directory, keys, indices + first - lag);
+      if (slots != 0 && first >= lag) rank_eight(isa, directory, slots, keys, indices + first - lag);
     }
     if (!has_values) {
       for_each_row(count, [=](std::size_t i) JOINERY_INLINE {
