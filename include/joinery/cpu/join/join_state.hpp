@@ -1,12 +1,11 @@
 // All that a join keeps of its build rows: the table, and what its kind needs beside it.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <stdexcept>
 
+#include <joinery/cpu/join/open_batches.hpp>
 #include <joinery/cpu/join/probe.hpp>
 #include <joinery/cpu/table/explain.hpp>
 #include <joinery/cpu/table/key_traits.hpp>
@@ -32,33 +31,16 @@ class JoinState {
     return text;
   }
 
-  // A kind that ends with build rows must have seen all its probes to their end first. These keep that order.
-  void begin_probe() const {
-    if (side_.marks == nullptr) return;
-    if (is_finished_) throw std::logic_error("joinery: probe() after finish(): the build rows have already been given");
-    ++unfinished_probes_;
-  }
-
-  void end_probe() const {
-    if (side_.marks != nullptr) --unfinished_probes_;
-  }
-
-  bool can_finish() const { return unfinished_probes_ <= 0; }
-
-  void finish() const {
-    if (!can_finish()) {
-      throw std::logic_error("joinery: finish() while a cursor is not done, or was dropped early: drain each first");
-    }
-    is_finished_ = true;
-  }
+  // Null for a kind that does not end with build rows.
+  OpenBatches* open_batches() const { return side_.marks != nullptr ? &open_batches_ : nullptr; }
 
  protected:
-  JoinState(JoinKind kind, const Options& options)
-      : options_(checked(options)), side_{&table_.layout, {}, nullptr, &options_, JoinRules(kind)} {}
+  // build(options) gives the table. Taking a function spares a move of it, which small builds would feel.
+  [[gnu::noinline]] JoinState(JoinRules rules, const Options& options, FunctionRef<TableMemory(const Options&)> build)
+      : options_(checked(options)), table_(build(options_)), side_{{&table_.layout, {}, &options_}, nullptr, rules} {}
   [[gnu::noinline]] ~JoinState() = default;
 
-  // Once the table is built.
-  [[gnu::noinline]] void prepare(const KeyForm& form, Search search, std::size_t rows) {
+  [[gnu::noinline]] void prepare(const KeyForm& form, SearchColumn search, std::size_t rows) {
     side_.form = form;
     side_.search = search;
     side_.rows = rows;
@@ -76,8 +58,7 @@ class JoinState {
  private:
   BuildSide side_;
   BuildMarks marks_;
-  mutable std::atomic<std::ptrdiff_t> unfinished_probes_ = 0;  // below 0 if a cursor and its copy have both ended
-  mutable std::atomic<bool> is_finished_ = false;
+  mutable OpenBatches open_batches_;
 };
 
 template <class Key, class Hasher>
@@ -87,11 +68,20 @@ class TypedJoinState final : public JoinState {
  public:
   template <ColumnLike Keys>
   TypedJoinState(JoinKind kind, const Keys& keys, const Options& options, const Hasher& hasher)
-      : JoinState(kind, options), hasher_(hasher) {
+      : TypedJoinState(JoinRules(kind), typename KeyTraits::template Source<Keys>(detail::host_column(keys)), options,
+                       hasher) {
     static_assert(!Selects<ColumnOf<Keys>>, "joinery: select() is for the probe side");
-    const typename KeyTraits::template Source<Keys> source(detail::host_column(keys));
-    table_ = KeyTraits::build(source, ColumnPayloads(source, RowNumbers{}, std::type_identity<std::uint32_t>{}),
-                              options_, hasher_);
+  }
+
+ private:
+  template <class Source>
+  TypedJoinState(JoinRules rules, const Source& source, const Options& options, const Hasher& hasher)
+      : JoinState(rules, options,
+                  [&](const Options& checked_options) {
+                    const ColumnPayloads rows(source, RowNumbers{}, std::type_identity<std::uint32_t>{});
+                    return KeyTraits::build(source, rows, checked_options, hasher);
+                  }),
+        hasher_(hasher) {
     prepare(KeyTraits::form_of(table_.layout, hasher_), KeyTraits::search(), source.size());
     if (!nulls_) return;
     if constexpr (KeyTraits::is_runtime || is_instance<Plain<WithoutHash<Key>>, Composite>) {
@@ -101,7 +91,6 @@ class TypedJoinState final : public JoinState {
     }
   }
 
- private:
   Hasher hasher_;
 };
 

@@ -14,31 +14,13 @@ namespace joinery::detail {
 struct Partition : KeyCounts {
   std::size_t start = 0;  // in bytes among the staged rows, or for keys that ascend, a position in the input
   std::uint32_t hot_keys = 0;
+  SlotStatistics statistics{};  // from the scatter
 
   std::size_t all_keys() const { return std::size_t{keys} + hot_keys; }
 };
 
-// A value for each of a build's workers.
-template <class Scratch>
-class PerWorker {
- public:
-  PerWorker(const Options& options, std::size_t items) : others_(options.memory) {
-    if (items > 1) others_.resize(std::min(items, worker_count(options.executor)) - 1);
-  }
-  Scratch& operator[](std::size_t worker) { return worker == 0 ? first_ : others_[worker - 1]; }
-
-  void for_each(const auto& visit) const {
-    visit(first_);
-    for (const Scratch& other : others_) visit(other);
-  }
-
- private:
-  Scratch first_;
-  Vector<Scratch> others_;
-};
-
 struct Counts {
-  Mapping mapping = Mapping::home_lines;
+  LayoutKind layout_kind = LayoutKind::home_lines;
   bool is_crowded = false;  // then the rest is not to be used
 
   Extent extent;
@@ -53,7 +35,7 @@ struct Counts {
   HotKeys hot;
   Buffer<std::uint32_t> hot_values;  // their rows, key after key
 
-  bool ascends() const { return mapping == Mapping::by_range && extent.ascends; }
+  bool ascends() const { return layout_kind == LayoutKind::by_range && extent.ascends; }
 };
 
 // What an attempt at a build may do. Each retry after crowding changes something.
@@ -81,7 +63,7 @@ class Counter {
   void run() {
     choose_partitions();
     if (counts_.ascends()) return find_partitions_in_order();
-    if (input_.size >= least_rows_to_sample) counts_.hot = HotKeys(input_);
+    if (input_.size >= least_rows_to_sample) counts_.hot.find(input_);
     Partitioning partitioning(input_, partition_count(), counts_.range_shift, counts_.hot);
     count_rows(partitioning);
     if (counts_.is_crowded || counts_.rows == 0) return;
@@ -96,7 +78,7 @@ class Counter {
 
   void choose_partitions() {
     const bool is_compact = options_.compact || strategy_.accepts_crowding || input_.payload_limit > overflowed;
-    counts_.mapping = is_compact ? Mapping::compact : Mapping::home_lines;
+    counts_.layout_kind = is_compact ? LayoutKind::compact : LayoutKind::home_lines;
     std::size_t partitions = std::min(std::max<std::size_t>(input_.size / partition_rows, 1), most_partitions);
     if (strategy_.tries_range && !input_.form.has_records()) {
       std::uint64_t origin = 0;
@@ -104,12 +86,12 @@ class Counter {
       const Extent& extent = counts_.extent;
       counts_.extent.ascends &= extent.rows == input_.size;  // nulls would hide where partitions start
       if (extent.rows != 0 && extent.span() < budget_for(input_, extent.rows, is_compact).widest_range()) {
-        counts_.mapping = Mapping::by_range;
+        counts_.layout_kind = LayoutKind::by_range;
         counts_.range_low = (origin + static_cast<std::uint64_t>(extent.least)) & input_.word_mask();
         input_.map_by_range(counts_.range_low);
-        // Partitions hold whole slots, and the last one has the place of the absent keys.
-        const std::size_t places = std::max<std::size_t>(keys_per_range_slot, ceil_div(extent.span() + 2, partitions));
-        counts_.range_shift = static_cast<unsigned>(std::countr_zero(std::bit_ceil(places)));
+        // Partitions hold whole slots, and the last one has the offset of the absent keys.
+        const std::size_t offsets = std::max<std::size_t>(keys_per_range_slot, ceil_div(extent.span() + 2, partitions));
+        counts_.range_shift = static_cast<unsigned>(std::countr_zero(std::bit_ceil(offsets)));
         partitions = ((extent.span() + 1) >> counts_.range_shift) + 1;
       }
     }
@@ -119,9 +101,7 @@ class Counter {
   // Keys that ascend are unique, and lie in their partitions already.
   void find_partitions_in_order() const {
     counts_.rows = counts_.extent.rows;
-    const Buffer<std::uint32_t> starts(partition_count() + 1, options_.memory);
-    starts[partition_count()] = low_half(input_.size);
-    for_each_item(options_.executor, partition_count(), [&](std::size_t index, std::size_t /*worker*/) {
+    for_each_item(options_.executor, partition_count(), [&](std::size_t index, Scratch& /*scratch*/) {
       std::size_t first = 0;
       for (std::size_t end = index == 0 ? 0 : input_.size; first != end;) {
         const std::size_t middle = (first + end) / 2;
@@ -131,20 +111,19 @@ class Counter {
         first = is_before ? middle + 1 : first;
         end = is_before ? end : middle;
       }
-      starts[index] = low_half(first);
+      counts_.partitions[index].start = first;
     });
-    for (std::size_t index = 0; index < partition_count(); ++index) {
-      const std::uint32_t rows = starts[index + 1] - starts[index];
-      counts_.partitions[index] = {{rows, rows}, starts[index]};
+    for (std::size_t index = partition_count(), end = input_.size; index-- > 0;) {
+      Partition& partition = counts_.partitions[index];
+      partition.rows = partition.keys = low_half(std::exchange(end, partition.start) - partition.start);
     }
   }
 
   void count_rows(Partitioning& partitioning) const {
     partitioning.count_rows();
-    const std::span<HotKey> hot_keys = counts_.hot.keys();
     std::uint32_t hot_rows = 0;
-    for (std::size_t index = 0; index < hot_keys.size(); ++index) {
-      HotKey& key = hot_keys[index];
+    for (std::size_t index = 0; index < counts_.hot.size(); ++index) {
+      HotKey& key = counts_.hot[index];
       key.partition = partitioning.partition_of(key.word);
       key.rows = partitioning.rows_of(partition_count() + index);
       key.first_row = std::exchange(hot_rows, hot_rows + key.rows);
@@ -164,13 +143,12 @@ class Counter {
   }
 
   void stage_rows(const Partitioning& partitioning) const {
-    const std::span<const HotKey> hot_keys = counts_.hot.keys();
     allocate_staging();
     for (std::size_t index = 0; index < partition_count(); ++index) {
       partitioning.set_start(index, counts_.staged.data() + counts_.partitions[index].start);
     }
-    for (std::size_t index = 0; index < hot_keys.size(); ++index) {
-      partitioning.set_start(partition_count() + index, &counts_.hot_values[hot_keys[index].first_row]);
+    for (std::size_t index = 0; index < counts_.hot.size(); ++index) {
+      partitioning.set_start(partition_count() + index, &counts_.hot_values[counts_.hot[index].first_row]);
     }
     partitioning.write_rows();
   }
@@ -190,13 +168,14 @@ class Counter {
     const bool seem_unique = squares - total * total / static_cast<double>(partition_count()) < 3 * total;
     const Budget budget = budget_for(input_, counts_.rows, false);
     const std::size_t lines = ceil_div(budget.home_lines(rows), partition_count());
-    return counts_.mapping == Mapping::home_lines && seem_unique && largest <= lines * budget.tuples_per_line() ? lines
-                                                                                                                : 0;
+    return counts_.layout_kind == LayoutKind::home_lines && seem_unique && largest <= lines * budget.tuples_per_line()
+               ? lines
+               : 0;
   }
 
   void allocate_staging() const {
     const std::size_t home_lines = home_lines_to_stage_in();
-    counts_.is_staged_in_lines = home_lines != 0 || counts_.mapping == Mapping::compact;
+    counts_.is_staged_in_lines = home_lines != 0 || counts_.layout_kind == LayoutKind::compact;
     std::size_t bytes = 0;
     for (Partition& partition : counts_.partitions) {
       const std::size_t full_lines =
@@ -211,20 +190,20 @@ class Counter {
   }
 
   void count_keys() const {
-    PerWorker<Grouping> scratch(options_, partition_count());
     std::atomic<bool> is_crowded = false;
-    for_each_item(options_.executor, partition_count(), [&](std::size_t index, std::size_t worker) {
+    for_each_item(options_.executor, partition_count(), [&](std::size_t index, Scratch& scratch) {
       Partition& partition = counts_.partitions[index];
-      std::byte* const staged = counts_.staged.data() + partition.start;
-      Grouping& grouping = scratch[worker];
       partition.keys = partition.rows;
       if (is_crowded || partition.rows == 0) return;
-      if (!grouping.find_first_rows(input_, TupleArray::staged_at(staged, partition.rows, input_.word_bytes),
-                                    strategy_.accepts_crowding)) {
+      std::byte* const staged = counts_.staged.data() + partition.start;
+      const TupleArray rows = TupleArray::staged_at(staged, partition.rows, input_.word_bytes);
+      check_not_cancelled(options_);
+      if (input_.is_range && offsets_differ(rows, counts_.range_shift, scratch, options_.memory)) return;
+      const Grouping grouping(input_, rows, scratch);
+      if (!grouping.find_first_rows(strategy_.accepts_crowding)) {
         is_crowded = true;
-      } else if (grouping.has_repeats(partition.rows)) {
-        static_cast<KeyCounts&>(partition) =
-            grouping.group(options_.instruction_set, staged, partition.rows, input_.word_bytes);
+      } else if (grouping.has_repeats()) {
+        static_cast<KeyCounts&>(partition) = grouping.group(staged);
       }
     });
     counts_.is_crowded = is_crowded;

@@ -1,4 +1,4 @@
-// Places one partition's distinct keys in its own slots and lines, so it takes no lock.
+// PrefixSums one partition's distinct keys in its own slots and lines, so it takes no lock.
 #pragma once
 
 #include <cstddef>
@@ -14,8 +14,8 @@ struct DistinctKeys {
   std::size_t size;
   std::uint64_t* words;
   std::uint32_t* values;
-  std::uint32_t* slots;             // scratch
-  std::uint32_t* indices_in_slots;  // scratch
+  std::uint32_t* slots;    // these two are for the placement to fill
+  std::uint32_t* indices;  // within each key's slot, or in a range, its rank
 };
 
 // A partition's offsets, and the number of keys before them.
@@ -34,17 +34,18 @@ struct RangeShare {
     for_each_index(keys.words, keys.size, [=](std::size_t i, std::size_t offset) { values[offset] = keys.values[i]; });
     return;
   }
-  const std::span<std::uint64_t> slots(directory + share.first / keys_per_range_slot,
-                                       directory + ceil_div(share.end, keys_per_range_slot));
-  std::memset(slots.data(), 0, slots.size_bytes());
+  const std::size_t first_slot = share.first / keys_per_range_slot;
+  const std::size_t end_slot = ceil_div(share.end, keys_per_range_slot);
+  std::memset(directory + first_slot, 0, (end_slot - first_slot) * sizeof *directory);
   for_each_index(keys.words, keys.size, [=](std::size_t /*key*/, std::size_t offset) {
     directory[offset / keys_per_range_slot] |= 1U << offset % keys_per_range_slot;
   });
   // A kernel, so that it has the processor's instruction for counting bits.
-  std::uint32_t* const ranks = keys.slots;
+  std::uint32_t* const ranks = keys.indices;
   run_kernel(set, [=](auto /*isa*/) JOINERY_INLINE {
     std::uint64_t rank = share.first_rank;
-    for (std::uint64_t& entry : slots) {
+    for (std::size_t slot = first_slot; slot < end_slot; ++slot) {
+      std::uint64_t& entry = directory[slot];
       const auto keys_in_slot = static_cast<std::uint64_t>(std::popcount(entry));
       entry |= directory_entry(rank);
       rank += keys_in_slot;
@@ -61,16 +62,18 @@ struct RangeShare {
 // The paper's three steps: count in the directory's entries, scan them, and scatter through them.
 class SlotPlacement {
  public:
-  SlotPlacement(const Input& input, const TableMemory& table, Line* lines, const Places& places, std::size_t partition)
+  SlotPlacement(const Input& input, const TableMemory& table, Line* lines, const PrefixSums& sums,
+                std::size_t partition)
       : input_(input),
         layout_(table.layout),
         lines_(lines),
         directory_(table.writable<std::uint64_t>(Part::directory)),
         tags_(table.writable<std::uint16_t>(Part::tags)),
         partition_(partition),
-        partitions_(places.starts.size() - 1),
-        first_line_(places.starts[partition].line),
-        end_line_(places.starts[partition + 1].line) {}
+        own_slots_(layout_.slots / (sums.starts.size() - 1)),
+        own_tag_slots_(layout_.tag_slots / (sums.starts.size() - 1)),
+        first_line_(sums.starts[partition].line),
+        end_line_(sums.starts[partition + 1].line) {}
 
   void run(const DistinctKeys keys, SlotStatistics& statistics) const {
     count(keys);
@@ -80,16 +83,9 @@ class SlotPlacement {
   }
 
  private:
-  template <class T>
-  std::span<T> own_share(T* array, std::size_t size) const {
-    return {array + size / partitions_ * partition_, size / partitions_};
-  }
-
   void count(const DistinctKeys keys) const {
-    std::memset(own_share(directory_, layout_.slots).data(), 0, own_share(directory_, layout_.slots).size_bytes());
-    if (tags_ != nullptr) {
-      std::memset(own_share(tags_, layout_.tag_slots).data(), 0, own_share(tags_, layout_.tag_slots).size_bytes());
-    }
+    std::memset(directory_ + own_slots_ * partition_, 0, own_slots_ * sizeof *directory_);
+    if (tags_ != nullptr) std::memset(tags_ + own_tag_slots_ * partition_, 0, own_tag_slots_ * sizeof *tags_);
     std::uint64_t* const directory = directory_;
     std::uint16_t* const tags = tags_;
     BatchArray<std::uint32_t> codes;
@@ -100,12 +96,11 @@ class SlotPlacement {
       input_.hash(bytes_of(keys.words + first), size, codes.data(), tag_indices.data());
       to_buckets(input_.options.instruction_set, codes.data(), size, layout_.slots, slots);
       to_buckets(input_.options.instruction_set, codes.data(), size, layout_.tag_slots, codes.data());
-      for_each_index(
-          slots, size,
-          [directory, &tag_indices, indices = keys.indices_in_slots + first](std::size_t i, std::size_t slot) {
-            indices[i] = low_half(pointer_of(directory[slot]));
-            directory[slot] = (directory[slot] + directory_entry(1)) | tag_pattern(tag_indices[i]);
-          });
+      for_each_index(slots, size,
+                     [directory, &tag_indices, indices = keys.indices + first](std::size_t i, std::size_t slot) {
+                       indices[i] = low_half(pointer_of(directory[slot]));
+                       directory[slot] = (directory[slot] + directory_entry(1)) | tag_pattern(tag_indices[i]);
+                     });
       if (tags == nullptr) continue;
       for_each_index(codes.data(), size, [tags, &tag_indices](std::size_t i, std::size_t slot) {
         tags[slot] |= tag_pattern(tag_indices[i]);
@@ -116,7 +111,7 @@ class SlotPlacement {
   // Turns each count into its slot's start, and clears the lines.
   [[gnu::noinline]] void scan(std::size_t keys, SlotStatistics& statistics) const {
     const std::size_t tuples = Line::tuples(input_.word_bytes);
-    const bool has_homes = layout_.mapping == Mapping::home_lines;
+    const bool has_homes = layout_.kind == LayoutKind::home_lines;
     const std::array<Line, 2> empty_lines{empty_line(no_row), empty_line(overflowed)};
     std::size_t next = first_line_ * tuples;
     std::size_t latest_start = end_line_ * tuples - keys;  // that leaves room for the keys still to come
@@ -124,7 +119,9 @@ class SlotPlacement {
     std::size_t longest = 0;
     std::size_t overflowed_keys = 0;
     Line* line = lines_ + first_line_;
-    for (std::uint64_t& entry : own_share(directory_, layout_.slots)) {
+    std::uint64_t* const entries = directory_ + own_slots_ * partition_;
+    for (std::size_t slot = 0, slots = own_slots_; slot < slots; ++slot) {
+      std::uint64_t& entry = entries[slot];
       const std::size_t size = pointer_of(entry);
       const std::size_t start = std::max(next, home <= latest_start ? home : 0);
       next = start + size;
@@ -155,10 +152,10 @@ class SlotPlacement {
                           first_line = first_line_](std::size_t i) JOINERY_INLINE {
       constexpr std::uint32_t tuples = Line::tuples(sizeof(Word));
       const std::uint32_t place =
-          low_half(pointer_of(directory[keys.slots[i]]) - first_line * tuples) + keys.indices_in_slots[i];
+          low_half(pointer_of(directory[keys.slots[i]]) - first_line * tuples) + keys.indices[i];
       return lines[place / tuples].cells + place % tuples;
     };
-    for_each_place(keys.size, cell_of, [keys](std::size_t i, std::uint32_t* cell) {
+    for_each_target(keys.size, cell_of, [keys](std::size_t i, std::uint32_t* cell) {
       Line::put(cell, static_cast<Word>(keys.words[i]), keys.values[i]);
     });
   }
@@ -169,7 +166,8 @@ class SlotPlacement {
   std::uint64_t* directory_;
   std::uint16_t* tags_;
   std::size_t partition_;
-  std::size_t partitions_;
+  std::size_t own_slots_;
+  std::size_t own_tag_slots_;
   std::size_t first_line_;
   std::size_t end_line_;
 };

@@ -11,16 +11,11 @@ namespace joinery::detail {
 
 class Scatterer {
  public:
-  Scatterer(Input& input, Counts& counts, const Places& places, TableMemory& table)
-      : input_(input),
-        options_(input.options),
-        counts_(counts),
-        places_(places),
-        table_(table),
-        layout_(table.layout) {}
+  Scatterer(Input& input, Counts& counts, const PrefixSums& sums, TableMemory& table)
+      : input_(input), options_(input.options), counts_(counts), sums_(sums), table_(table), layout_(table.layout) {}
 
   void run() {
-    const bool keeps_staging = layout_.mapping != Mapping::by_range && !layout_.has(Part::lines);
+    const bool keeps_staging = layout_.kind != LayoutKind::by_range && !layout_.has(Part::lines);
     lines_ = keeps_staging ? counts_.staged.as<Line>() : table_.writable<Line>(Part::lines);
     if (counts_.hot_values.size() != 0) {
       Morsels(counts_.hot_values.size(), options_)
@@ -29,7 +24,7 @@ class Scatterer {
           });
     }
     if (layout_.has(Part::directory) || layout_.has(Part::values)) scatter_partitions();
-    if (layout_.mapping == Mapping::by_range && layout_.has(Part::values)) {
+    if (layout_.kind == LayoutKind::by_range && layout_.has(Part::values)) {
       table_.writable<std::uint32_t>(Part::values)[layout_.value_count()] = no_row;
     }
     if (keeps_staging) table_.adopt(Part::lines, std::move(counts_.staged));
@@ -40,79 +35,66 @@ class Scatterer {
 
   // Gives the table the records and payloads that the input has copied, and a heap for their strings.
   void hand_over_copies() {
-    if (!places_.gathers_records && input_.form.has_records()) table_.adopt(Part::records, std::move(input_.records));
-    if (!places_.gathers_payloads && input_.has_payload_array) table_.adopt(Part::payloads, std::move(input_.payloads));
-    if (input_.form.record.strings != 0) copy_long_strings();
+    if (!sums_.gathers_records && input_.form.has_records()) table_.adopt(Part::records, std::move(input_.records));
+    if (!sums_.gathers_payloads && input_.has_payload_array) table_.adopt(Part::payloads, std::move(input_.payloads));
+    if (input_.form.record.strings != 0) input_.record_work->copy_long_strings(input_, table_);
   }
 
  private:
   void scatter_partitions() {
-    const std::size_t partitions = counts_.partitions.size();
-    PerWorker<Block> scratch(options_, partitions);
-    PerWorker<SlotStatistics> statistics(options_, partitions);
-    for_each_item(options_.executor, partitions, [&](std::size_t index, std::size_t worker) {
+    for_each_item(options_.executor, counts_.partitions.size(), [this](std::size_t index, Scratch& scratch) {
       check_not_cancelled(options_);
-      const SlotStatistics own = scatter_partition(index, scratch[worker]);
-      // By chance, under a tenth of the keys overflow.
-      if (own.longest_slot > most_keys_in_slot(input_.word_bytes) ||
-          own.overflowed_keys > counts_.partitions[index].all_keys() / 5 + 64) {
-        is_crowded_ = true;
-      }
-      statistics[worker].include(own);
+      scatter_partition(index, scratch);
     });
-    statistics.for_each([this](const SlotStatistics& own) { layout_.statistics.include(own); });
+    for (const Partition& partition : counts_.partitions) {
+      const SlotStatistics& own = partition.statistics;
+      layout_.statistics.include(own);
+      // By chance, under a tenth of the keys overflow.
+      is_crowded_ |= own.longest_slot > most_keys_in_slot(input_.word_bytes) ||
+                     own.overflowed_keys > partition.all_keys() / 5 + 64;
+    }
   }
 
-  // The scratch has four arrays:
-  //
-  //   | words | values: the runs' rows, then single rows | slots, and before that the runs' lengths | indices in slots
-  //   |
-  //
-  // Once the runs are written, each run's own value goes just before those of the single rows, so that the values of
-  // all keys are contiguous.
-  SlotStatistics scatter_partition(std::size_t index, Block& scratch) const {
-    const Partition& partition = counts_.partitions[index];
-    const std::size_t room = round_up(std::size_t{partition.rows} + partition.hot_keys + step_rows, 2);
-    constexpr std::size_t bytes_per_row = sizeof(std::uint64_t) + 3 * sizeof(std::uint32_t);
-    if (scratch.bytes() < bytes_per_row * room) scratch = Block(bytes_per_row * (room + room / 8), options_.memory);
-    auto* const values = scratch.as<std::uint32_t>() + 2 * room;
-    DistinctKeys keys{partition.keys, scratch.as<std::uint64_t>(), values + partition.run_rows - partition.runs,
-                      values + room, values + 2 * room};
-    std::uint32_t* const run_lengths = keys.slots;
-    load_partition(partition, keys.words, values, run_lengths);
+  // The keys with runs come first, then those with one row, and then the hot keys.
+  void scatter_partition(std::size_t index, Scratch& scratch) const {
+    Partition& partition = counts_.partitions[index];
+    const std::size_t room = partition.all_keys() + simd_width;
+    constexpr std::size_t bytes_per_key = sizeof(std::uint64_t) + 3 * sizeof(std::uint32_t);
+    void* const arrays = scratch.room_for<std::byte>(bytes_per_key * room, options_.memory);
+    auto* const values = static_cast<std::uint32_t*>(arrays) + 2 * room;
+    DistinctKeys keys{partition.keys, static_cast<std::uint64_t*>(arrays), values, values + room, values + 2 * room};
+    load_partition(partition, keys.words, values);
 
-    SlotStatistics statistics;
-    if (partition.runs != 0) statistics.longest_run = write_runs(index, values, run_lengths, keys.values);
-    if (places_.gathers_records || places_.gathers_payloads) write_singles(index, values + partition.run_rows);
+    SlotStatistics& statistics = partition.statistics;
+    if (partition.runs != 0) statistics.longest_run = write_runs(index, values);
+    if (sums_.gathers_records || sums_.gathers_payloads) write_singles(index, values + partition.runs);
     if (partition.hot_keys != 0) append_hot_keys(index, keys, statistics);
-    std::memset(keys.words + keys.size, 0, step_rows * sizeof *keys.words);
+    std::memset(keys.words + keys.size, 0, simd_width * sizeof *keys.words);
 
-    if (layout_.mapping == Mapping::by_range) {
+    if (layout_.kind == LayoutKind::by_range) {
       const std::size_t end = std::min((index + 1) << counts_.range_shift, std::size_t{layout_.range_size} + 1);
-      place_in_range(options_.instruction_set, table_, {index << counts_.range_shift, end, places_.starts[index].key},
+      place_in_range(options_.instruction_set, table_, {index << counts_.range_shift, end, sums_.starts[index].key},
                      keys);
     } else {
-      SlotPlacement(input_, table_, lines_, places_, index).run(keys, statistics);
+      SlotPlacement(input_, table_, lines_, sums_, index).run(keys, statistics);
     }
-    return statistics;
   }
 
   void append_hot_keys(std::size_t index, DistinctKeys& keys, SlotStatistics& statistics) const {
-    for (std::size_t run = 0; run < counts_.hot.keys().size(); ++run) {
-      const HotKey& hot = counts_.hot.keys()[run];
+    for (std::size_t run = 0; run < counts_.hot.size(); ++run) {
+      const HotKey& hot = counts_.hot[run];
       if (hot.partition != index) continue;
       table_.writable<std::uint32_t>(Part::run_starts)[run] = hot.first_row;
       statistics.longest_run = std::max(statistics.longest_run, hot.rows);
       keys.words[keys.size] = hot.word;
       keys.values[keys.size] =
-          assign_value(hot.value, layout_.first_run + low_half(run), places_.starts[index].key + keys.size);
+          assign_value(hot.value, layout_.first_run + low_half(run), sums_.starts[index].key + keys.size);
       ++keys.size;
     }
   }
 
-  // Gives the partition's distinct words, all its values, and the lengths of its runs.
-  [[gnu::noinline]] void load_partition(const Partition& partition, std::uint64_t* words, std::uint32_t* values,
-                                        std::uint32_t* lengths) const {
+  // Gives the partition's distinct words, and the values of those that have one row.
+  [[gnu::noinline]] void load_partition(const Partition& partition, std::uint64_t* words, std::uint32_t* values) const {
     if (counts_.ascends()) {
       return input_.for_each_batch(
           partition.start, partition.start + partition.rows, layout_.has(Part::values), [&](const Rows& rows) {
@@ -133,41 +115,40 @@ class Scatterer {
       }
       return;
     }
-    std::memcpy(values, staged, partition.rows * sizeof *values);
-    std::memcpy(lengths, staged + partition.lengths_offset(), partition.runs * sizeof *lengths);
+    std::memcpy(values + partition.runs, staged + partition.run_rows * sizeof *values,
+                (partition.keys - partition.runs) * sizeof *values);
     std::memset(words, 0, partition.keys * sizeof *words);
     copy_values({staged + partition.words_offset(), word_bytes}, {0, partition.keys}, word_bytes, {bytes_of(words), 8});
   }
 
-  // Gives each run's value to `run_values`, and returns the length of the longest. The lengths are used up.
-  [[gnu::noinline]] std::uint32_t write_runs(std::size_t index, const std::uint32_t* values, std::uint32_t* lengths,
-                                             std::uint32_t* run_values) const {
-    const PartitionStart start = places_.starts[index];
-    const std::uint32_t runs = counts_.partitions[index].runs;
-    write_payloads(values, counts_.partitions[index].run_rows, start.run_row);
+  // Gives each run's value, and returns the length of the longest.
+  [[gnu::noinline]] std::uint32_t write_runs(std::size_t index, std::uint32_t* values) const {
+    const Partition partition = counts_.partitions[index];
+    const PartitionStart start = sums_.starts[index];
+    const std::byte* const staged = counts_.staged.data() + partition.start;
+    const auto* const row_values = reinterpret_cast<const std::uint32_t*>(staged);
+    const auto* const lengths = reinterpret_cast<const std::uint32_t*>(staged + partition.lengths_offset());
+    write_payloads(row_values, partition.run_rows, start.run_row);
     std::uint32_t longest = 0;
-    for (std::uint32_t run = 0, row = 0; run < runs; ++run) {
+    for (std::uint32_t run = 0, row = 0; run < partition.runs; row += lengths[run++]) {
       table_.writable<std::uint32_t>(Part::run_starts)[start.run + run] = start.run_row + row;
       longest = std::max(longest, lengths[run]);
-      const std::uint32_t first_value = values[std::exchange(row, row + lengths[run])];
-      lengths[run] = assign_value(first_value, layout_.first_run + start.run + run, std::size_t{start.key} + run);
+      values[run] = assign_value(row_values[row], layout_.first_run + start.run + run, std::size_t{start.key} + run);
     }
-    std::memcpy(run_values, lengths, runs * sizeof *lengths);
     return longest;
   }
 
   [[gnu::noinline]] void write_singles(std::size_t index, std::uint32_t* values) const {
     const Partition& partition = counts_.partitions[index];
-    const PartitionStart start = places_.starts[index];
-    const std::uint32_t first_payload = places_.end().run_row + start.single;
-    if (places_.gathers_payloads) write_payloads(values, partition.keys - partition.runs, first_payload);
+    const PartitionStart start = sums_.starts[index];
+    const std::uint32_t first_payload = sums_.end().run_row + start.single;
+    if (sums_.gathers_payloads) write_payloads(values, partition.keys - partition.runs, first_payload);
     for_each_prefetched(
         partition.keys - partition.runs,
         [&](std::size_t i) { prefetch(input_.records.data(), values[i] * input_.form.record.stride()); },
         [&](std::size_t i) {
-          const std::uint32_t value = places_.gathers_payloads
-                                          ? first_payload + low_half(i)
-                                          : value_in({input_.record(values[i])}, input_.form.record);
+          const std::uint32_t value = sums_.gathers_payloads ? first_payload + low_half(i)
+                                                             : value_in({input_.record(values[i])}, input_.form.record);
           values[i] = assign_value(values[i], value, std::size_t{start.key} + partition.runs + i);
         });
   }
@@ -193,51 +174,21 @@ class Scatterer {
     if (!input_.form.has_records()) return value;
     const RecordShape shape = input_.form.record;
     std::byte* record = input_.record(position);
-    if (places_.gathers_records) {
+    if (sums_.gathers_records) {
       record = bytes_of(std::memcpy(table_.writable(Part::records) + key * shape.stride(), record, shape.key_bytes()));
     }
     store(record + shape.key_bytes(), value);
-    return places_.gathers_records ? low_half(key) : position;
-  }
-
-  // Until now the records have borrowed their long strings.
-  [[gnu::noinline]] void copy_long_strings() {
-    const RecordShape shape = input_.form.record;
-    const StridedOutput records{table_.writable(Part::records), shape.stride()};
-    const Morsels morsels(layout_.bytes(Part::records) / shape.stride(), options_);
-    const Buffer<std::size_t> starts(morsels.count(), options_.memory);
-    morsels.for_each([&](std::size_t morsel, std::size_t first, std::size_t end) {
-      std::size_t bytes = 0;
-      for (; first < end; ++first) {
-        shape.for_each_long_string(records[first],
-                                   [&](const std::byte* field) { bytes += read_string(field, 0).size; });
-      }
-      starts[morsel] = bytes;
-    });
-    std::size_t total = 0;
-    for (std::size_t& start : starts) total += std::exchange(start, total);
-    if (total == 0) return;
-    table_.adopt(Part::heap, Block(total, options_.memory));
-    morsels.for_each([&, heap = table_.writable(Part::heap)](std::size_t morsel, std::size_t first, std::size_t end) {
-      std::byte* next = heap + starts[morsel];
-      const auto fetch = [](const std::byte* field) { prefetch(read_string(field, 0).data); };
-      const auto move = [&](std::byte* field) {
-        move_string(field, std::exchange(next, next + read_string(field, 0).size), address_of(heap));
-      };
-      for_each_prefetched(
-          end - first, [&](std::size_t i) { shape.for_each_long_string(records[first + i], fetch); },
-          [&](std::size_t i) { shape.for_each_long_string(records[first + i], move); });
-    });
+    return sums_.gathers_records ? low_half(key) : position;
   }
 
   Input& input_;
   const Options& options_;
   Counts& counts_;
-  const Places& places_;
+  const PrefixSums& sums_;
   TableMemory& table_;
   Layout& layout_;
   Line* lines_ = nullptr;
-  std::atomic<bool> is_crowded_ = false;
+  bool is_crowded_ = false;
 };
 
 }  // namespace joinery::detail

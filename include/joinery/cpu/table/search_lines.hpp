@@ -5,13 +5,10 @@
 #include <cstdint>
 #include <cstring>
 
-#include <joinery/cpu/table/hash_step.hpp>
 #include <joinery/cpu/table/lookup.hpp>
+#include <joinery/cpu/table/vector_hash.hpp>
 
 namespace joinery::detail {
-
-// Lines that stay in L2 are searched as fast as their tags would be tested.
-inline constexpr std::size_t cached_bytes = std::size_t{1} << 20;
 
 // From here on lines come from memory, and not from L3.
 inline constexpr std::size_t uncached_bytes = std::size_t{24} << 20;
@@ -35,11 +32,11 @@ class LineSearch {
 
   // Gives each word's value, or no_row.
   void run(std::size_t count) {
-    if (layout_.mapping == Mapping::compact) {
+    if (layout_.kind == LayoutKind::compact) {
       test_tags(count);
     } else if (expects_hits(count)) {
       search_home_lines(count);
-      select(count, {overflowed, true});
+      select(count, overflowed);
     } else {
       test_tags(count);
       search_selected_lines();
@@ -66,74 +63,62 @@ class LineSearch {
                       prefetches = layout_.bytes(Part::lines) > unprefetched_bytes, words = words_, hashed = hashed_,
                       homes = line_of_.data(), values = values_](auto isa) JOINERY_INLINE {
       const std::size_t lag = lag_for(prefetches);
-      for (std::size_t first = 0; first < count + lag; first += step_rows) {
+      for (std::size_t first = 0; first < count + lag; first += simd_width) {
         if (first < count) {
           prefetch(hashed, first * sizeof(Word) + stream_distance);
-          hash_step<Word>(isa, hash, hashed + first * sizeof(Word), homes + first, nullptr);
-          bucket_step(isa, homes + first, slots, homes + first);
+          hash_eight<Word>(isa, hash, hashed + first * sizeof(Word), homes + first, nullptr);
+          bucket_eight(isa, homes + first, slots, homes + first);
         }
         if (prefetches) {
-          for_step(first - step_rows, count, [&](std::size_t i) JOINERY_INLINE { prefetch(lines + homes[i]); });
+          for_eight(first - simd_width, count, [&](std::size_t i) JOINERY_INLINE { prefetch(lines + homes[i]); });
         }
-        for_step(first - lag, count, [&](std::size_t i) JOINERY_INLINE {
+        for_eight(first - lag, count, [&](std::size_t i) JOINERY_INLINE {
           values[i] = search_line<Word>(isa, lines[homes[i]], words + i * sizeof(Word));
         });
       }
     });
   }
 
-  // Selects the rows whose tags pass, with their slots in line_of_, and gives all rows no_row. Until then, the arrays
-  // of the selection and the values hold each row's tag index and the tags that its slot lacks.
+  // Selects the rows whose tags pass, with their slots in line_of_, and gives all rows no_row.
   void test_tags(std::size_t count) {
     run_kernel(set_, [count, hash = WordHash(layout_.hash_seed), slots = layout_.slots, filter = TagFilter(layout_),
-                      hashed = hashed_, homes = line_of_.data(), tag_slots = scratch_.data(),
-                      tag_indices = selection_.data(), missing_tags = values_](auto isa) JOINERY_INLINE {
+                      hashed = hashed_, homes = line_of_.data(), values = values_](auto isa) JOINERY_INLINE {
       const bool prefetches = filter.tags.stride * filter.slots > unprefetched_tag_bytes;
       const std::size_t lag = lag_for(prefetches);
-      for (std::size_t first = 0; first < count + lag; first += step_rows) {
+      BatchArray<std::uint32_t> tag_slots;
+      BatchArray<std::uint32_t> tag_indices;
+      for (std::size_t first = 0; first < count + lag; first += simd_width) {
         if (first < count) {
           prefetch(hashed, first * sizeof(Word) + stream_distance);
-          hash_step<Word>(isa, hash, hashed + first * sizeof(Word), homes + first, tag_indices + first);
-          bucket_step(isa, homes + first, filter.slots, tag_slots + first);
-          bucket_step(isa, homes + first, slots, homes + first);
+          hash_eight<Word>(isa, hash, hashed + first * sizeof(Word), homes + first, &tag_indices[first]);
+          bucket_eight(isa, homes + first, filter.slots, &tag_slots[first]);
+          bucket_eight(isa, homes + first, slots, homes + first);
         }
         if (prefetches) {
-          for_step(first - step_rows, count,
-                   [&](std::size_t i) JOINERY_INLINE { prefetch(filter.tags[tag_slots[i]]); });
+          for_eight(first - simd_width, count,
+                    [&](std::size_t i) JOINERY_INLINE { prefetch(filter.tags[tag_slots[i]]); });
         }
-        for_step(first - lag, count, [&](std::size_t i) JOINERY_INLINE {
-          missing_tags[i] =
-              tag_pattern(tag_indices[i]) & ~std::uint32_t{load<std::uint16_t>(filter.tags[tag_slots[i]])};
+        for_eight(first - lag, count, [&](std::size_t i) JOINERY_INLINE {
+          // The row's tags that its slot lacks.
+          values[i] = tag_pattern(tag_indices[i]) & ~std::uint32_t{load<std::uint16_t>(filter.tags[tag_slots[i]])};
         });
       }
     });
-    select(count, {0, true});
+    select(count, 0);
     std::memset(values_, 0xff, count * sizeof no_row);
   }
 
-  void select(std::size_t count, Condition condition) {
-    selected_ = select_rows(set_, values_, count, condition, 0, selection_.data(), scratch_.data());
-  }
-
-  // Calls use(row) for each selected row, and fetch(row) well before.
-  template <class Fetch, class Use>
-  JOINERY_INLINE static void for_each_selected(const std::uint32_t* selection, std::size_t count, const Fetch fetch,
-                                               const Use use) {
-    for (std::size_t i = 0; i < count && i < prefetch_distance; ++i) fetch(selection[i]);
-    const auto row_at = [=](std::size_t i) JOINERY_INLINE {
-      if (i + prefetch_distance < count) fetch(selection[i + prefetch_distance]);
-      return std::size_t{selection[i]};
-    };
-    for_each_place(count, row_at, [=](std::size_t /*i*/, std::size_t row) JOINERY_INLINE { use(row); });
+  void select(std::size_t count, std::uint32_t wanted) {
+    selected_ = select_rows(set_, values_, count, {wanted, true}, 0, selection_.data(), unused_.data());
   }
 
   void search_selected_lines() {
-    run_kernel(set_, [count = selected_, selection = selection_.data(), lines = layout_.lines(),
-                      line_of = line_of_.data(), words = words_, values = values_](auto isa) JOINERY_INLINE {
-      for_each_selected(
-          selection, count, [=](std::size_t row) JOINERY_INLINE { prefetch(lines + line_of[row]); },
-          [=](std::size_t row) JOINERY_INLINE {
-            values[row] = search_line<Word>(isa, lines[line_of[row]], words + row * sizeof(Word));
+    run_kernel(set_, [count = selected_, rows = selection_.data(), lines = layout_.lines(), line_of = line_of_.data(),
+                      words = words_, values = values_](auto isa) JOINERY_INLINE {
+      for_each_prefetched(
+          count, [=](std::size_t i) JOINERY_INLINE { prefetch(lines + line_of[rows[i]]); },
+          [=](std::size_t i) JOINERY_INLINE {
+            values[rows[i]] = search_line<Word>(isa, lines[line_of[rows[i]]], words + rows[i] * sizeof(Word));
           });
     });
   }
@@ -143,28 +128,28 @@ class LineSearch {
     for (std::size_t i = 0; i < selected_; ++i) {
       selection_[i] |= mask_if(values_[selection_[i]] - least > greatest - least);
     }
-    selected_ = select_rows(set_, selection_.data(), selected_, {no_row, false}, 0, scratch_.data(), selection_.data());
+    selected_ = select_rows(set_, selection_.data(), selected_, {no_row, false}, 0, unused_.data(), selection_.data());
   }
 
   // The selected rows have their slots in line_of_. Each round searches one more line of those slots.
   void search_through_directory() {
-    const bool has_searched_home = layout_.mapping == Mapping::home_lines;
-    for_each_selected(
-        selection_.data(), selected_,
-        [=, directory = layout_.directory(), lines = layout_.lines(), slots = line_of_.data()](std::size_t row)
-            JOINERY_INLINE {
-              if (!has_searched_home) return;
-              prefetch(directory + slots[row]);
-              prefetch(lines + slots[row] + 1);
-            },
-        [=, directory = layout_.directory(), line_of = line_of_.data(),
-         last_line_of = last_line_of_.data()](std::size_t row) JOINERY_INLINE {
-          const std::uint32_t slot = line_of[row];
+    const bool has_searched_home = layout_.kind == LayoutKind::home_lines;
+    const std::uint64_t* const directory = layout_.directory();
+    for_each_prefetched(
+        selected_,
+        [&, lines = layout_.lines()](std::size_t i) JOINERY_INLINE {
+          if (!has_searched_home) return;
+          prefetch(directory + line_of_[selection_[i]]);
+          prefetch(lines + line_of_[selection_[i]] + 1);
+        },
+        [&](std::size_t i) JOINERY_INLINE {
+          const std::uint32_t row = selection_[i];
+          const std::uint32_t slot = line_of_[row];
           const std::uint32_t first = low_half(pointer_of(directory[slot]) / tuples);
           const std::uint32_t last =
               low_half((std::max<std::uint64_t>(pointer_of(directory[slot + 1]), 1) - 1) / tuples);
-          last_line_of[row] = last;
-          line_of[row] = std::min(first + (has_searched_home && first == slot ? 1 : 0), last);
+          last_line_of_[row] = last;
+          line_of_[row] = std::min(first + (has_searched_home && first == slot ? 1 : 0), last);
         });
     while (selected_ != 0) {
       search_selected_lines();
@@ -197,7 +182,7 @@ class LineSearch {
   BatchArray<std::uint32_t> selection_;
   BatchArray<std::uint32_t> line_of_;
   BatchArray<std::uint32_t> last_line_of_;
-  BatchArray<std::uint32_t> scratch_;
+  BatchArray<std::uint32_t> unused_;  // for the one of select_rows()'s two results that is not wanted
 };
 
 }  // namespace joinery::detail
