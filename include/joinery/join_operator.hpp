@@ -1,6 +1,7 @@
 // A join of any kind on the CPU, which an engine feeds batch by batch from any number of threads.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -17,6 +18,8 @@ namespace joinery {
 // The output for one probe batch, in the batch's order. It borrows the batch and its operator's contents.
 template <class Key, class Hasher, Column Keys, class Residual>
 class JoinCursor {
+  using Source = typename detail::KeyTraits<Key, Hasher>::template Source<Keys>;
+
  public:
   JoinCursor(const std::shared_ptr<const detail::JoinState>& state, const Keys& keys, Residual residual,
              detail::KeptAlive owned_state, detail::KeptAlive owned_keys)
@@ -28,6 +31,16 @@ class JoinCursor {
         batch_(state->open_batches(), state->side().options->memory),
         probe_(0, keys_.size()) {
     if (probe_.done()) batch_.close();
+  }
+
+  JoinCursor(const JoinCursor&) = default;
+  JoinCursor(JoinCursor&&) = default;             // NOLINT(performance-noexcept-move-constructor): the residual decides
+  JoinCursor& operator=(JoinCursor&&) = default;  // NOLINT(performance-noexcept-move-constructor)
+
+  // Copying may allocate. If that is refused, this cursor is unchanged.
+  JoinCursor& operator=(const JoinCursor& other) requires std::movable<Source> && std::movable<Residual> {
+    *this = JoinCursor(other);
+    return *this;
   }
 
   bool done() const { return probe_.done(); }
@@ -66,7 +79,7 @@ class JoinCursor {
   detail::KeptAlive owned_state_;
   detail::KeptAlive owned_keys_;
   const detail::JoinState* state_;
-  typename detail::KeyTraits<Key, Hasher>::template Source<Keys> keys_;
+  Source keys_;
   Residual residual_;
   detail::OpenBatch batch_;
   detail::Probe probe_;

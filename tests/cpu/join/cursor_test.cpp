@@ -6,11 +6,14 @@
 #include <numeric>
 #include <optional>
 #include <span>
+#include <thread>
+#include <type_traits>
 #include <vector>
 
 #include <joinery/joinery.hpp>
 
 #include "cpu/table_check.hpp"
+#include "support/watched_resource.hpp"
 
 namespace joinery::test::cpu {
 namespace {
@@ -160,6 +163,36 @@ TEST_CASE("a cursor and its copies count as one for finish(), whichever of them 
     drain(other);
     CHECK_THROWS_WITH(join.finish(), ContainsSubstring("dropped early"));
   }
+}
+
+TEST_CASE("a cursor is unchanged if its assignment is refused memory") {
+  const Bits keys = sequence(6000);
+  WatchedResource memory;
+  const JoinOperator join(JoinKind::right, keys, {.memory = &memory});
+  auto cursor = join.probe(keys);
+  auto shorter = join.probe(std::span(keys).first(8));
+  static_assert(std::is_nothrow_move_constructible_v<decltype(cursor)>);
+
+  memory.refuse_after(0);
+  CHECK_THROWS_AS(cursor = shorter, std::bad_alloc);
+  CHECK(cursor.count() == 6000);
+  CHECK(shorter.count() == 8);
+  CHECK(join.can_finish());
+}
+
+TEST_CASE("copies of one cursor that two threads make at once count as one", "[threads]") {
+  const Bits keys = sequence(100);
+  const JoinOperator join(JoinKind::right, keys);
+  auto other = join.probe(keys);
+  const auto cursor = join.probe(keys);
+  const auto drain_a_copy = [&cursor] { decltype(other)(cursor).count(); };
+  std::thread thread(drain_a_copy);
+  drain_a_copy();
+  thread.join();
+
+  CHECK_FALSE(join.can_finish());
+  CHECK(other.count() == 100);
+  CHECK(join.can_finish());
 }
 
 TEST_CASE("every kind gives its rows in the probe's order, also on several workers", "[threads]") {

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <stdexcept>
 #include <utility>
 
@@ -14,6 +15,8 @@ namespace joinery::detail {
 // The count and the end share one atomic, so that a probe() which races with finish() makes one of them throw.
 class OpenBatches {
  public:
+  std::mutex copying;  // The first copy of a cursor changes it, and two threads may copy one at once.
+
   void open() {
     if (state_++ < finished) return;
     throw_error<std::logic_error>("joinery: probe() after finish(): the build rows have already been given");
@@ -48,9 +51,9 @@ class OpenBatch {
   }
 
   OpenBatch(const OpenBatch& other) : batches_(other.batches_), memory_(other.memory_) {
-    if (batches_ != nullptr && !other.is_closed_) {
-      other.is_closed_ = std::allocate_shared<Flag>(Allocator<Flag>(memory_), false);
-    }
+    if (batches_ == nullptr) return;
+    const std::lock_guard lock(batches_->copying);
+    if (!other.is_closed_) other.is_closed_ = std::allocate_shared<Flag>(Allocator<Flag>(memory_), false);
     is_closed_ = other.is_closed_;
   }
 
@@ -59,8 +62,8 @@ class OpenBatch {
         memory_(other.memory_),
         is_closed_(std::move(other.is_closed_)) {}
 
-  OpenBatch& operator=(OpenBatch other) noexcept {
-    batches_ = other.batches_;
+  OpenBatch& operator=(OpenBatch&& other) noexcept {
+    batches_ = std::exchange(other.batches_, nullptr);
     memory_ = other.memory_;
     is_closed_ = std::move(other.is_closed_);
     return *this;

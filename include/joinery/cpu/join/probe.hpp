@@ -19,7 +19,7 @@ class Probe {
   Probe(std::size_t first, std::size_t end) : end_(end), batch_(first) {}
 
   // Engines move a new cursor for each batch, and its arrays hold nothing yet.
-  Probe(const Probe& other) : Probe(other.batch_.first, other.end_) {
+  Probe(const Probe& other) noexcept : Probe(other.batch_.first, other.end_) {
     if (other.batch_.size != 0 || other.has_failed_) *this = other;
   }
   Probe& operator=(const Probe&) = default;

@@ -201,7 +201,7 @@ class List {
   std::size_t size_ = 0;
 };
 
-// Owns any number of blocks. Each ends with the one below it.
+// Owns any number of blocks. The last bytes of each hold the owner of the previous one.
 class BlockStack {
  public:
   BlockStack() = default;

@@ -41,7 +41,7 @@ class StructureCheck {
                                                           : source == HashSource::engine || form.user_equal == nullptr;
     expect(source >= first_source && source <= HashSource::library && is_possible,
            "the source of the hashes does not suit the key type");
-    expect(layout.kind <= LayoutKind::by_range, "the mapping is unknown");
+    expect(layout.kind <= LayoutKind::by_range, "the layout is unknown");
   }
 
   void run() {
@@ -131,7 +131,7 @@ class StructureCheck {
       return;
     }
     const auto* const values = layout_.get<std::uint32_t>(Part::values);
-    expect(has_size(Part::values, count + 1, 4) && values[count] == no_row, "there is not one value for each place");
+    expect(has_size(Part::values, count + 1, 4) && values[count] == no_row, "there is not one value for each offset");
     for (std::size_t i = 0; i < count; ++i) {
       if (values[i] != no_row) count_key(values[i]);
     }

@@ -43,8 +43,8 @@ struct KeyCounts {
   std::size_t words_offset() const { return (std::size_t{rows} + runs) * 4; }
 };
 
-// For rows whose words are offsets within one aligned stretch of 2^bits. A bit for each offset tells that they all
-// differ in a third of the time that grouping them takes.
+// For one partition of a range, which has 2^bits offsets. A bit for each offset tells that the rows all differ, in a
+// third of the time that grouping them takes.
 [[gnu::noinline]] inline bool offsets_differ(const TupleArray rows, unsigned bits, Scratch& scratch,
                                              std::pmr::memory_resource* memory) {
   const std::uint64_t mask = low_bits(bits);

@@ -86,7 +86,7 @@ class WordBounds {
   std::array<std::int64_t, most_packed_words> greatest_;
 };
 
-// Has the input map packed words, if its records fit. It looks at them until it has seen all, or that they do not.
+// Makes the input give each record as one packed word, if all of them fit. It stops reading at the first that does not.
 inline void pack_if_narrow(Input& input) {
   const std::size_t fields = input.key_form.record.words;
   if (fields > most_packed_words) return;

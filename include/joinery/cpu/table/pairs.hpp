@@ -164,7 +164,7 @@ class PendingPairs {
       const std::uint32_t row = rows_[i];
       // Runs and single rows may alternate at random.
       const auto is_run = mask_if<std::size_t>(lengths_[i] != 0);
-      const std::size_t length = lengths_[i] + (is_run + 1);
+      const std::size_t length = lengths_[i] + (is_run + 1);  // adds 1 for a single row, and wraps to 0 for a run
       const std::uintptr_t address =
           choose(is_run, address_of(payloads) + values_[i] * sizeof no_row, address_of(&values_[i]));
       const auto* const source = reinterpret_cast<const std::uint32_t*>(address);  // NOLINT(performance-no-int-to-ptr)

@@ -1,4 +1,4 @@
-// PrefixSums one partition's distinct keys in its own slots and lines, so it takes no lock.
+// Places one partition's distinct keys in its own slots and lines, so it takes no lock.
 #pragma once
 
 #include <cstddef>

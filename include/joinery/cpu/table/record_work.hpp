@@ -27,7 +27,7 @@ inline bool engine_hashes_agree(const KeyBatch& batch) {
   return true;
 }
 
-// Such a key, like a struct that holds a NaN, matches nothing.
+// A key that does not equal itself, like a struct that holds a NaN, matches nothing.
 inline void find_keys_unequal_to_themselves(KeyBatch& batch) {
   for (std::size_t i = 0; i < batch.size; ++i) {
     if (!batch.unmatchable.contains(i) && !batch.form.equal({batch.key(i)}, {batch.key(i)})) {
@@ -36,7 +36,7 @@ inline void find_keys_unequal_to_themselves(KeyBatch& batch) {
   }
 }
 
-// Returns how many.
+// Returns the number of records copied.
 inline std::size_t copy_batch_of_records(const Input& input, std::size_t first, std::size_t end) {
   check_not_cancelled(input.options);
   const std::size_t stride = input.form.stride();
