@@ -39,7 +39,7 @@ class JoinCursor {
 
   // Copying may allocate. If that is refused, this cursor is unchanged.
   JoinCursor& operator=(const JoinCursor& other) requires std::movable<Source> && std::movable<Residual> {
-    *this = JoinCursor(other);
+    if (this != &other) *this = JoinCursor(other);
     return *this;
   }
 

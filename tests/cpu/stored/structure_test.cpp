@@ -199,7 +199,7 @@ TEST_CASE("a malformed header is named", "[stored]") {
   const auto error = [&](std::size_t field, auto value) {
     return table.error_with(sizeof(detail::Envelope) + field, value);
   };
-  CHECK_THAT(error(offsetof(TableHeader, kind), 4U), ContainsSubstring("mapping is unknown"));
+  CHECK_THAT(error(offsetof(TableHeader, kind), 4U), ContainsSubstring("layout is unknown"));
   CHECK_THAT(error(offsetof(TableHeader, hash_source), 0U), ContainsSubstring("source of the hashes"));
   CHECK_THAT(error(offsetof(TableHeader, slots), 32U), ContainsSubstring("number of slots"));
   CHECK_THAT(error(offsetof(TableHeader, tag_slots), 1U), ContainsSubstring("number of tags"));
