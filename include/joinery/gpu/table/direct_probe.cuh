@@ -48,7 +48,7 @@ class ThreadLookups {
 #pragma unroll
     for (unsigned i = 0; i < rows; ++i) {
       matches[i] = row_or_none(is_open_[i], index.row_in(lines[i], codes[i]));
-      is_open_.clear_if(i, (matches[i] == no_row) & !lines[i].is_full());
+      is_open_.clear_if(i, matches[i] == no_row && !lines[i].is_full());
     }
     accept_matches(table_.entries_decide() || table_.csr.ranking.has_32_bits());
   }
@@ -68,9 +68,11 @@ class ThreadLookups {
 #pragma unroll
     for (unsigned i = 0; i < rows; ++i) {
       const std::uint32_t row = matches[i] - layout.home_of(codes[i]).first_entry;
-      const bool is_match = is_open_[i] & (buckets[i].size() != 0) & (row < layout.row_count());
+      const bool has_entry = is_open_[i] && buckets[i].size() != 0;
+      const bool has_remainder = row < layout.row_count();
+      const bool is_match = has_entry && has_remainder;
       matches[i] = is_match ? row : no_row;
-      is_open_.clear_if(i, !is_match & (buckets[i].size() <= 1));
+      is_open_.clear_if(i, !is_match && buckets[i].size() <= 1);
     }
     accept_matches(table_.entries_decide());
   }
