@@ -67,11 +67,11 @@ class ThreadLookups {
     for (unsigned i = 0; i < rows; ++i) matches[i] = table_.entry_at(layout.expected_position(codes[i], buckets[i]));
 #pragma unroll
     for (unsigned i = 0; i < rows; ++i) {
-      const std::uint32_t row = matches[i] - layout.home_of(codes[i]).first_entry;
+      const Home home = layout.home_of(codes[i]);
       const bool has_entry = is_open_[i] && buckets[i].size() != 0;
-      const bool has_remainder = row < layout.row_count();
+      const bool has_remainder = layout.has_remainder_of(home, matches[i]);
       const bool is_match = has_entry && has_remainder;
-      matches[i] = is_match ? row : no_row;
+      matches[i] = is_match ? matches[i] - home.first_entry : no_row;
       is_open_.clear_if(i, !is_match && buckets[i].size() <= 1);
     }
     accept_matches(table_.entries_decide());

@@ -98,9 +98,6 @@ __device__ std::uint32_t find_row(const Table& table, std::uint64_t rank) {
     return row_at(rest.begin);
   }
 
-  if (table.rank_at(rest.begin, rank) == rank) return row_at(rest.begin);
-  ++rest.begin;
-
   // Gallop over the candidates, of which there are seldom more than two, and then bisect.
   std::uint32_t end = rest.end;
   for (std::uint32_t at = rest.begin, step = 1; rest.begin != end; step *= 2) {
