@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(joinery VERSION 0.1.0 DESCRIPTION "Hash tables for joins, on CPUs and GPUs" LANGUAGES CXX)
 
 option(JOINERY_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
@@ -7,9 +7,10 @@ option(JOINERY_BUILD_EXAMPLES "Build the examples" OFF)
 option(JOINERY_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark and the peers)" OFF)
 
 include(GNUInstallDirs)
-include(cmake/JoineryCuda20.cmake)
+include(cmake/JoineryCompilers.cmake)
 find_package(Threads REQUIRED)
 
+# The headers keep to C++20, because nvcc compiles them too and knows no later standard.
 add_library(joinery INTERFACE)
 add_library(joinery::joinery ALIAS joinery)
 target_compile_features(joinery INTERFACE cxx_std_20)
@@ -22,7 +23,7 @@ add_library(joinery_cuda INTERFACE)
 add_library(joinery::cuda ALIAS joinery_cuda)
 set_target_properties(joinery_cuda PROPERTIES EXPORT_NAME cuda)
 target_link_libraries(joinery_cuda INTERFACE joinery)
-joinery_require_cuda_20(joinery_cuda)
+target_compile_features(joinery_cuda INTERFACE cuda_std_20)
 
 if(JOINERY_INSTALL)
   include(cmake/Install.cmake)

@@ -1,7 +1,6 @@
 find_package(benchmark REQUIRED)
 
 add_library(bench_support STATIC support/race.cpp support/reporter.cpp support/settings.cpp)
-target_compile_features(bench_support PUBLIC cxx_std_20)
 target_include_directories(bench_support PUBLIC . ${PROJECT_SOURCE_DIR})
 target_link_libraries(bench_support PRIVATE benchmark::benchmark)
 

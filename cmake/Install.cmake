@@ -8,5 +8,5 @@ write_basic_package_version_file(${version_file} COMPATIBILITY SameMinorVersion 
 install(DIRECTORY include/joinery TYPE INCLUDE)
 install(TARGETS joinery joinery_cuda EXPORT joineryTargets)
 install(EXPORT joineryTargets NAMESPACE joinery:: DESTINATION ${package_dir})
-install(FILES cmake/joineryConfig.cmake cmake/JoineryCuda20.cmake ${version_file} DESTINATION ${package_dir})
+install(FILES cmake/joineryConfig.cmake cmake/JoineryCompilers.cmake ${version_file} DESTINATION ${package_dir})
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/joinery)

@@ -1,3 +1,9 @@
+if(CMAKE_VERSION VERSION_LESS 4.4)
+  set(joinery_FOUND FALSE)
+  set(joinery_NOT_FOUND_MESSAGE "Joinery needs CMake 4.4 or later, not ${CMAKE_VERSION}.")
+  return()
+endif()
+
 foreach(joinery_component IN LISTS joinery_FIND_COMPONENTS)
   if(joinery_component STREQUAL "cuda")
     set(joinery_cuda_FOUND TRUE)
@@ -15,6 +21,5 @@ endif()
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 
-include("${CMAKE_CURRENT_LIST_DIR}/JoineryCuda20.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/JoineryCompilers.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/joineryTargets.cmake")
-joinery_require_cuda_20(joinery::cuda)

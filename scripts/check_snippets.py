@@ -73,7 +73,8 @@ def units_of(page: Path) -> Iterator[Unit]:
 
 
 def commands_for(unit: Unit, source: Path) -> list[list[str]]:
-    common = ["-std=c++20", f"-I{ROOT / 'include'}", str(source)]
+    standard = "-std=c++20" if unit.language == "cuda" else "-std=c++23"
+    common = [standard, f"-I{ROOT / 'include'}", str(source)]
     output = str(source.with_suffix(".out"))
     if unit.language == "cuda":
         return [["nvcc", "-arch=compute_75", "-Ofc=max", "--ptx", *common, "-o", output]]

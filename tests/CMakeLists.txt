@@ -17,7 +17,7 @@ target_link_libraries(test_settings INTERFACE joinery::joinery Catch2::Catch2)
 # A cross build has no SQLite for its target, and leaves out the tests that ask SQLite for the answer.
 if(NOT CMAKE_CROSSCOMPILING)
   find_package(SQLite3 REQUIRED)
-  target_link_libraries(test_settings INTERFACE SQLite::SQLite3)
+  target_link_libraries(test_settings INTERFACE SQLite3::SQLite3)
 endif()
 
 add_library(catch_session STATIC support/session.cpp)
@@ -56,7 +56,7 @@ endif()
 # Each mistake in the file must fail to compile, with the message that its comment gives.
 function(joinery_add_refusal_test name file)
   add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/refused/check ${CMAKE_CURRENT_SOURCE_DIR}/${file}
-                                ${CMAKE_CXX_COMPILER} -std=c++20 -I${PROJECT_SOURCE_DIR}/include ${ARGN})
+                                ${CMAKE_CXX_COMPILER} -std=c++23 -I${PROJECT_SOURCE_DIR}/include ${ARGN})
 endfunction()
 
 if("refused/" MATCHES "${JOINERY_TEST_FILES}")

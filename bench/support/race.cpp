@@ -19,17 +19,13 @@ constexpr double least_seconds = 0.1;
 // A slow peer that is this far behind the fastest cannot decide a ratio, and gets one round.
 constexpr double far_behind = 1.5;
 
-bool contains(const std::vector<std::string>& names, const std::string& name) {
-  return std::ranges::find(names, name) != names.end();
-}
-
 bool passes(const std::vector<std::string>& filter, const std::string& name) {
-  return filter.empty() || contains(filter, name);
+  return filter.empty() || std::ranges::contains(filter, name);
 }
 
 void require_known(const std::vector<std::string>& filter, const std::vector<std::string>& known) {
   for (const std::string& name : filter) {
-    if (!contains(known, name)) {
+    if (!std::ranges::contains(known, name)) {
       throw std::invalid_argument("nothing is named " + name + "; try --benchmark_list_tests");
     }
   }

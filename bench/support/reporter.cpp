@@ -1,9 +1,8 @@
 #include "support/reporter.hpp"
 
 #include <algorithm>
-#include <cinttypes>
 #include <cmath>
-#include <cstdio>
+#include <print>
 #include <iostream>
 #include <map>
 #include <string>
@@ -22,16 +21,16 @@ double speed_up(const Result& result, const Result& over) {
 // Milliseconds, with more decimals for the briefest joins.
 void print_time(double seconds) {
   const double milliseconds = seconds * 1e3;
-  std::printf(" %10.*f", milliseconds >= 1 || milliseconds == 0 ? 2 : 5, milliseconds);
+  std::print(" {:10.{}f}", milliseconds, milliseconds >= 1 || milliseconds == 0 ? 2 : 5);
 }
 
 void print_measurement(const Result& result) {
   const Measurement& of = result.measurement;
-  std::printf("  %-26s", result.contender.name.c_str());
+  std::print("  {:<26}", result.contender.name);
   print_time(of.build_seconds);
   print_time(of.probe_seconds);
   print_time(of.seconds());
-  std::printf(" %8.2f %7.1f %7.1f %11" PRIu64 " %6zu", seconds_per_row(of) * 1e9,
+  std::print(" {:8.2f} {:7.1f} {:7.1f} {:11} {:6}", seconds_per_row(of) * 1e9,
               per_row(static_cast<double>(of.retained_bytes), of.build_rows),
               per_row(static_cast<double>(of.peak_bytes), of.build_rows), of.digest.rows, result.rounds);
 }
@@ -39,9 +38,9 @@ void print_measurement(const Result& result) {
 void print_multiples(const Measurement& of, const Measurement& baseline) {
   const auto print = [](double time, double baseline_time) {
     if (time > 0 && baseline_time > 0) {
-      std::printf(" %7.2f", time / baseline_time);
+      std::print(" {:7.2f}", time / baseline_time);
     } else {
-      std::printf(" %7s", "-");  // a one-call join has no phases
+      std::print(" {:>7}", "-");  // a one-call join has no phases
     }
   };
   const bool has_phases = of.build_seconds > 0 && baseline.build_seconds > 0;
@@ -57,19 +56,19 @@ void print_workload(std::span<const Result> results) {
   const auto is_baseline = [](const Result& result) { return result.contender.role == Role::baseline; };
   auto baseline = std::ranges::find_if(results, is_baseline);
 
-  std::printf("\n%s: %s (%zu x %zu rows)\n", first.workload.name.c_str(), first.workload.description.c_str(),
+  std::println("\n{}: {} ({} x {} rows)", first.workload.name, first.workload.description,
               first.measurement.build_rows, first.measurement.probe_rows);
-  std::printf("  %-26s %10s %10s %10s %8s %7s %7s %11s %6s", "", "build ms", "probe ms", "total ms", "ns/row", "B/row",
+  std::print("  {:<26} {:>10} {:>10} {:>10} {:>8} {:>7} {:>7} {:>11} {:>6}", "", "build ms", "probe ms", "total ms", "ns/row", "B/row",
               "peak", "output rows", "rounds");
-  if (peer != nullptr) std::printf(" %7s", "ratio");
-  if (baseline != results.end()) std::printf(" %7s %7s %7s", "x build", "x probe", "x total");
-  std::printf("\n");
+  if (peer != nullptr) std::print(" {:>7}", "ratio");
+  if (baseline != results.end()) std::print(" {:>7} {:>7} {:>7}", "x build", "x probe", "x total");
+  std::println();
   for (auto result = results.begin(); result != results.end(); ++result) {
     if (is_baseline(*result)) baseline = result;
     print_measurement(*result);
-    if (peer != nullptr) std::printf(" %7.2f", speed_up(*result, *peer));
+    if (peer != nullptr) std::print(" {:7.2f}", speed_up(*result, *peer));
     if (baseline != results.end()) print_multiples(result->measurement, baseline->measurement);
-    std::printf("\n");
+    std::println();
   }
 }
 
@@ -82,9 +81,9 @@ class Ratios {
     for (const auto& [ratio, workload] : ratios_) log_sum += std::log(ratio);
     const auto& [lowest, lowest_on] = *ratios_.begin();
     const auto& [highest, highest_on] = *ratios_.rbegin();
-    std::printf("  %-48s %6.2f over %zu, from %.2f (%s) to %.2f (%s)\n", name.c_str(),
-                std::exp(log_sum / static_cast<double>(ratios_.size())), ratios_.size(), lowest, lowest_on.c_str(),
-                highest, highest_on.c_str());
+    std::println("  {:<48} {:6.2f} over {}, from {:.2f} ({}) to {:.2f} ({})", name,
+                std::exp(log_sum / static_cast<double>(ratios_.size())), ratios_.size(), lowest, lowest_on,
+                highest, highest_on);
   }
 
  private:
@@ -104,7 +103,7 @@ void print_geometric_means(std::span<const Result> results) {
     }
   }
   if (against_fastest.empty()) return;
-  std::printf("\nGeometric means of the ratios\n");
+  std::println("\nGeometric means of the ratios");
   for (const auto& [name, ratios] : against_fastest) ratios.print(name);
   for (const auto& [name, ratios] : against_each) ratios.print(name);
 }
@@ -122,9 +121,9 @@ const Result* fastest_peer(std::span<const Result> results, const Workload& work
 
 bool Reporter::ReportContext(const Context& context) {
   PrintBasicContext(&std::cout, context);
-  std::printf(
+  std::println(
       "\nns/row: per row of both inputs.  B/row, peak: bytes per build row, retained and at most.\n"
-      "ratio: the fastest peer's time over this one.  x: time per row, as a multiple of the baseline's.\n");
+      "ratio: the fastest peer's time over this one.  x: time per row, as a multiple of the baseline's.");
   return true;
 }
 

@@ -2,7 +2,7 @@
 #   cmake -S . -B build -DCMAKE_PREFIX_PATH=PREFIX
 # or fetches one:
 #   cmake -S . -B build -DJOINERY_GIT_URL=URL
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(consumer LANGUAGES CXX)
 
 set(JOINERY_GIT_URL "" CACHE STRING "Fetch Joinery from this repository, instead of finding an installed copy")

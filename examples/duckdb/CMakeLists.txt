@@ -1,5 +1,8 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(joinery_duckdb LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 set(DUCKDB_SOURCE "" CACHE PATH "DuckDB's source folder, of which only the headers are read")
 set(DUCKDB_VERSION "" CACHE STRING "Its version, such as 2.0.1")

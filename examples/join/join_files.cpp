@@ -1,5 +1,6 @@
 // Joins two files of keys, on either device.
 #include <cstdio>
+#include <print>
 #include <exception>
 #include <stdexcept>
 #include <string>
@@ -50,7 +51,7 @@ int main(int argc, char** argv) try {
   if (arguments.on_gpu && !why_no_gpu().empty()) throw std::runtime_error(why_no_gpu());
 
   const KeyFiles keys = read_key_files(arguments.paths[0], arguments.paths[1]);
-  std::printf("Joining %zu build rows with %zu probe rows\n", keys.build.size(), keys.probe.size());
+  std::println("Joining {} build rows with {} probe rows", keys.build.size(), keys.probe.size());
   if (arguments.on_gpu) {
     print("GPU", join_on_gpu(keys.build, keys.probe));
   } else {
@@ -58,6 +59,6 @@ int main(int argc, char** argv) try {
   }
   return 0;
 } catch (const std::exception& error) {
-  std::fprintf(stderr, "join_files: %s\n", error.what());
+  std::println(stderr, "join_files: {}", error.what());
   return 1;
 }

@@ -1,5 +1,8 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(joinery_python LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
@@ -20,7 +23,6 @@ nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
   native/arrays/c_interface.cpp native/arrays/gather.cpp native/arrays/gather_nested.cpp
   native/arrays/gather_strings.cpp native/arrays/memory.cpp native/arrays/prepare.cpp)
 target_include_directories(_native PRIVATE ${JOINERY_HEADERS})
-target_compile_features(_native PRIVATE cxx_std_20)
 target_compile_options(_native PRIVATE -Wall -Wextra -Wconversion -Wshadow)
 target_link_libraries(_native PRIVATE Threads::Threads)
 install(TARGETS _native LIBRARY DESTINATION joinery)

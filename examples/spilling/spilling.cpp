@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <print>
 #include <exception>
 #include <stdexcept>
 #include <string_view>
@@ -76,10 +77,10 @@ void run(const char* title, const Workload& workload, std::size_t budget_bytes) 
   if (found != workload.expected()) throw std::logic_error("the join gave wrong pairs");
 
   const Statistics& statistics = join.statistics();
-  std::printf("%s: %zu pairs, all right\n", title, std::size_t{found.pairs});
-  std::printf("  each input %zu KiB, budget %zu KiB, peak %zu KiB\n",
+  std::println("{}: {} pairs, all right", title, found.pairs);
+  std::println("  each input {} KiB, budget {} KiB, peak {} KiB",
               build.size() * (sizeof(Key) + sizeof(Value)) >> 10, budget.limit() >> 10, budget.peak() >> 10);
-  std::printf("  levels %zu, tables %zu, hot partitions %zu, probe rows filtered out %zu\n", statistics.levels,
+  std::println("  levels {}, tables {}, hot partitions {}, probe rows filtered out {}", statistics.levels,
               statistics.tables, statistics.hot_partitions, statistics.filtered_rows);
 }
 
@@ -99,6 +100,6 @@ int main(int argc, char** argv) try {
   spilling::run("even keys", {rows, 0}, budget_bytes);
   spilling::run("a hot key", {rows, rows / 20 * 11}, budget_bytes);
 } catch (const std::exception& error) {
-  std::fprintf(stderr, "spilling: %s\n", error.what());
+  std::println(stderr, "spilling: {}", error.what());
   return 1;
 }

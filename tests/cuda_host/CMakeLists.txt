@@ -1,7 +1,6 @@
 add_library(joinery_cuda_host STATIC src/fiber.cpp src/grid.cpp src/memory.cpp src/runtime.cpp src/streams.cpp)
 # As with the toolkit's headers, conversions inside the stand-ins are not the caller's warnings.
 target_include_directories(joinery_cuda_host SYSTEM PUBLIC include)
-target_compile_features(joinery_cuda_host PUBLIC cxx_std_20)
 # The scheduler is the inner loop of every emulated test, so it is optimised in every build type.
 target_compile_options(joinery_cuda_host PRIVATE -O2 INTERFACE -Wno-unknown-pragmas)
 

@@ -14,7 +14,7 @@ inline constexpr auto every_join_type = [] {
 }();
 
 inline arrow::Status expect_error(const arrow::Status& status, std::string_view text) {
-  if (status.ToString().find(text) != std::string::npos) return arrow::Status::OK();
+  if (status.ToString().contains(text)) return arrow::Status::OK();
   return arrow::Status::Invalid("expected an error with '", text, "', but got: ", status.ToString());
 }
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <charconv>
 #include <chrono>
-#include <cstdio>
+#include <print>
 #include <span>
 #include <string_view>
 
@@ -56,16 +56,16 @@ Result<Settings> parse_settings(std::span<char*> arguments) {
 
 Status print_first_rows(const char* title, const arrow::Table& table) {
   const std::int64_t rows = std::min<std::int64_t>(table.num_rows(), 10);
-  std::printf("%s: both nodes give the same %s rows\n", title, std::to_string(table.num_rows()).c_str());
-  for (const std::string& name : table.ColumnNames()) std::printf("%16s", name.c_str());
+  std::println("{}: both nodes give the same {} rows", title, table.num_rows());
+  for (const std::string& name : table.ColumnNames()) std::print("{:>16}", name);
   for (std::int64_t row = 0; row < rows; ++row) {
-    std::printf("\n");
+    std::println();
     for (const auto& column : table.columns()) {
       ARROW_ASSIGN_OR_RAISE(const auto value, column->GetScalar(row));
-      std::printf("%16s", value->ToString().c_str());
+      std::print("{:>16}", value->ToString());
     }
   }
-  std::printf("\n\n");
+  std::println("\n");
   return Status::OK();
 }
 
@@ -94,7 +94,7 @@ Result<std::vector<double>> median_milliseconds(const std::vector<Declaration>& 
 }
 
 Status time_joins(const std::vector<Join>& joins, const Settings& settings) {
-  std::printf("\n%-28s%8s%12s%16s%12s%8s\n", "Median milliseconds", "threads", "Acero", "without Bloom", "Joinery",
+  std::println("\n{:<28}{:>8}{:>12}{:>16}{:>12}{:>8}", "Median milliseconds", "threads", "Acero", "without Bloom", "Joinery",
               "ratio");
   for (int threads = 1; threads <= settings.threads; threads *= 2) {
     ARROW_RETURN_NOT_OK(arrow::SetCpuThreadPoolCapacity(threads));
@@ -103,7 +103,7 @@ Status time_joins(const std::vector<Join>& joins, const Settings& settings) {
       unfiltered.options.disable_bloom_filter = true;
       const std::vector plans{join.plan(acero_node_name), unfiltered.plan(acero_node_name), join.plan(join_node_name)};
       ARROW_ASSIGN_OR_RAISE(const auto times, median_milliseconds(plans, settings.rounds));
-      std::printf("%-28s%8d%12.2f%16.2f%12.2f%8.2f\n", join.name.c_str(), threads, times[0], times[1], times[2],
+      std::println("{:<28}{:8}{:12.2f}{:16.2f}{:12.2f}{:8.2f}", join.name, threads, times[0], times[1], times[2],
                   std::min(times[0], times[1]) / times[2]);
     }
   }

@@ -189,7 +189,7 @@ bool is_advised(const void* memory, std::size_t bytes) {
     if (std::sscanf(line.c_str(), "%zx-%zx", &start, &end) == 2) {
       overlaps = start < detail::address_of(memory) + bytes && detail::address_of(memory) < end;
     }
-    if (overlaps && line.starts_with("VmFlags:") && line.find(" hg") != std::string::npos) return true;
+    if (overlaps && line.starts_with("VmFlags:") && line.contains(" hg")) return true;
   }
   return false;
 }
