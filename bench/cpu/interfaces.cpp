@@ -95,8 +95,7 @@ Measurement measure_payload(const Keys64& keys) {
       output.consume(count);
     }
   };
-  return measure(
-      rows_of(keys), [&] { return PayloadTable(keys.build, payloads); }, probe);
+  return measure(rows_of(keys), [&] { return PayloadTable(keys.build, payloads); }, probe);
 }
 
 struct Interface {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <print>
 #include <iostream>
 #include <map>
+#include <print>
 #include <string>
 
 namespace joinery::bench {
@@ -31,8 +31,8 @@ void print_measurement(const Result& result) {
   print_time(of.probe_seconds);
   print_time(of.seconds());
   std::print(" {:8.2f} {:7.1f} {:7.1f} {:11} {:6}", seconds_per_row(of) * 1e9,
-              per_row(static_cast<double>(of.retained_bytes), of.build_rows),
-              per_row(static_cast<double>(of.peak_bytes), of.build_rows), of.digest.rows, result.rounds);
+             per_row(static_cast<double>(of.retained_bytes), of.build_rows),
+             per_row(static_cast<double>(of.peak_bytes), of.build_rows), of.digest.rows, result.rounds);
 }
 
 void print_multiples(const Measurement& of, const Measurement& baseline) {
@@ -56,10 +56,10 @@ void print_workload(std::span<const Result> results) {
   const auto is_baseline = [](const Result& result) { return result.contender.role == Role::baseline; };
   auto baseline = std::ranges::find_if(results, is_baseline);
 
-  std::println("\n{}: {} ({} x {} rows)", first.workload.name, first.workload.description,
-              first.measurement.build_rows, first.measurement.probe_rows);
-  std::print("  {:<26} {:>10} {:>10} {:>10} {:>8} {:>7} {:>7} {:>11} {:>6}", "", "build ms", "probe ms", "total ms", "ns/row", "B/row",
-              "peak", "output rows", "rounds");
+  std::println("\n{}: {} ({} x {} rows)", first.workload.name, first.workload.description, first.measurement.build_rows,
+               first.measurement.probe_rows);
+  std::print("  {:<26} {:>10} {:>10} {:>10} {:>8} {:>7} {:>7} {:>11} {:>6}", "", "build ms", "probe ms", "total ms",
+             "ns/row", "B/row", "peak", "output rows", "rounds");
   if (peer != nullptr) std::print(" {:>7}", "ratio");
   if (baseline != results.end()) std::print(" {:>7} {:>7} {:>7}", "x build", "x probe", "x total");
   std::println();
@@ -82,8 +82,8 @@ class Ratios {
     const auto& [lowest, lowest_on] = *ratios_.begin();
     const auto& [highest, highest_on] = *ratios_.rbegin();
     std::println("  {:<48} {:6.2f} over {}, from {:.2f} ({}) to {:.2f} ({})", name,
-                std::exp(log_sum / static_cast<double>(ratios_.size())), ratios_.size(), lowest, lowest_on,
-                highest, highest_on);
+                 std::exp(log_sum / static_cast<double>(ratios_.size())), ratios_.size(), lowest, lowest_on, highest,
+                 highest_on);
   }
 
  private:

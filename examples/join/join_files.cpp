@@ -1,7 +1,7 @@
 // Joins two files of keys, on either device.
 #include <cstdio>
-#include <print>
 #include <exception>
+#include <print>
 #include <stdexcept>
 #include <string>
 #include <vector>

@@ -1,7 +1,7 @@
 // Joins a million customers with their ten million orders: on the CPU, and on the GPU if there is one.
 #include <cstdio>
-#include <print>
 #include <exception>
+#include <print>
 #include <random>
 #include <string>
 #include <vector>

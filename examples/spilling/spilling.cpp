@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
-#include <print>
 #include <exception>
+#include <print>
 #include <stdexcept>
 #include <string_view>
 
@@ -78,10 +78,10 @@ void run(const char* title, const Workload& workload, std::size_t budget_bytes) 
 
   const Statistics& statistics = join.statistics();
   std::println("{}: {} pairs, all right", title, found.pairs);
-  std::println("  each input {} KiB, budget {} KiB, peak {} KiB",
-              build.size() * (sizeof(Key) + sizeof(Value)) >> 10, budget.limit() >> 10, budget.peak() >> 10);
+  std::println("  each input {} KiB, budget {} KiB, peak {} KiB", build.size() * (sizeof(Key) + sizeof(Value)) >> 10,
+               budget.limit() >> 10, budget.peak() >> 10);
   std::println("  levels {}, tables {}, hot partitions {}, probe rows filtered out {}", statistics.levels,
-              statistics.tables, statistics.hot_partitions, statistics.filtered_rows);
+               statistics.tables, statistics.hot_partitions, statistics.filtered_rows);
 }
 
 std::size_t parse(std::string_view text, std::size_t least) {

@@ -38,7 +38,9 @@ class JoinCursor {
   JoinCursor& operator=(JoinCursor&&) = default;  // NOLINT(performance-noexcept-move-constructor)
 
   // Copying may allocate. If that is refused, this cursor is unchanged.
-  JoinCursor& operator=(const JoinCursor& other) requires std::movable<Source> && std::movable<Residual> {
+  JoinCursor& operator=(const JoinCursor& other)
+    requires std::movable<Source> && std::movable<Residual>
+  {
     if (this != &other) *this = JoinCursor(other);
     return *this;
   }
@@ -66,9 +68,8 @@ class JoinCursor {
   template <class Step>
   void run(const Step& step) {
     try {
-      detail::with_residual(residual_, [&](const detail::ResidualRef* residual) {
-        step({state_->side(), keys_, residual});
-      });
+      detail::with_residual(residual_,
+                            [&](const detail::ResidualRef* residual) { step({state_->side(), keys_, residual}); });
     } catch (...) {
       batch_.close();  // its batch is to be probed again
       throw;

@@ -109,12 +109,16 @@ class RuntimeFilter {
   }
 
   template <class Low = Value, class High = Value>
-  bool may_overlap(const Low& low, const High& high) const requires Order::exists {
+  bool may_overlap(const Low& low, const High& high) const
+    requires Order::exists
+  {
     return view().may_overlap(low, high);
   }
 
   // Of the keys other than NaN, if there are any. A zero is given as -0.0 below and +0.0 above.
-  std::optional<KeyBounds<Value>> bounds() const requires Order::is_exact {
+  std::optional<KeyBounds<Value>> bounds() const
+    requires Order::is_exact
+  {
     const detail::FilterSummary summary = view().summary();
     if (!summary.has_bounds()) return std::nullopt;
     KeyBounds<Value> found{Order::value(summary.least()), Order::value(summary.greatest)};

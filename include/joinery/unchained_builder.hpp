@@ -43,7 +43,9 @@ class UnchainedBuilder {
     }
 
     template <KeysOf<Key> Keys>
-    void add(const Keys& keys, RowNumbers numbers) const requires detail::RowNumber<Payload> {
+    void add(const Keys& keys, RowNumbers numbers) const
+      requires detail::RowNumber<Payload>
+    {
       add_rows(*state_, *collection_, keys, numbers, std::type_identity<Payload>{});
     }
 
@@ -81,7 +83,9 @@ class UnchainedBuilder {
 
   // Each row's payload is its number among all the rows given to add(). Under select(), all of the column's rows count.
   template <KeysOf<Key> Keys>
-  void add(const Keys& keys) requires detail::RowNumber<Payload> {
+  void add(const Keys& keys)
+    requires detail::RowNumber<Payload>
+  {
     add_rows(*state(), own_collection(), keys, RowNumbers{rows_added_}, std::type_identity<Payload>{});
     rows_added_ += detail::id_limit(joinery::as_column(keys));
   }

@@ -118,12 +118,12 @@ class UnchainedTable : public detail::Lookups<Key, Payload, Hasher> {
 
   // Each row's payload is its number, or under select(), its id.
   template <KeysOf<Key> Keys>
-  requires detail::RowNumber<Payload>
+    requires detail::RowNumber<Payload>
   explicit UnchainedTable(const Keys& keys, const Options& options, const Hasher& hasher = {})
       : UnchainedTable(build(keys, options, hasher, RowNumbers{}, std::type_identity<Payload>{}), options, hasher) {}
 
   template <KeysOf<Key> Keys>
-  requires detail::RowNumber<Payload>
+    requires detail::RowNumber<Payload>
   explicit UnchainedTable(const Keys& keys) : UnchainedTable(keys, Options{}) {}
 
   // Takes over a finished layout. The parts that `memory` does not hold are borrowed.

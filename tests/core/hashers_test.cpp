@@ -184,9 +184,7 @@ TEMPLATE_TEST_CASE("equal and swapped fields fill the slots as random keys do", 
                    (KeyPolicy<Composite<std::uint32_t, std::uint32_t>, Crc32cHasher>),
                    (KeyPolicy<Composite<std::uint32_t, std::uint32_t>, std::hash<std::uint32_t>>)) {
   const auto hash = []<class Key, class Hasher>(const KeyPolicy<Key, Hasher>& policy, std::uint32_t i,
-                                                std::uint32_t j) {
-    return policy.hash(Key{i, {j}});
-  };
+                                                std::uint32_t j) { return policy.hash(Key{i, {j}}); };
   const auto at_random = Approx(empty_share_at_random).epsilon(0.01);
   CHECK(empty_share([&](std::uint32_t i) { return hash(TestType{}, i, i); }) == at_random);
   // A square holds (j, i) with each (i, j).

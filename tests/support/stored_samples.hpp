@@ -90,9 +90,8 @@ struct MixedHasher {
 struct MixedUnderOwnHasher : Form<Mixed, std::uint32_t, MixedHasher> {
   static constexpr const char* name = "mixed 1";
   static auto with_keys(const Ids& ids, const auto& use) {
-    return use(keys_of(ids, [](std::int64_t id) {
-      return Mixed{static_cast<std::int16_t>(id % 3 - 1), id % 2, text(id)};
-    }));
+    return use(
+        keys_of(ids, [](std::int64_t id) { return Mixed{static_cast<std::int16_t>(id % 3 - 1), id % 2, text(id)}; }));
   }
 };
 

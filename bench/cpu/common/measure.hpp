@@ -53,8 +53,8 @@ Measurement measure(InputRows rows, Build build, Probe probe) {
 // the rows. `digest` reads them, inside the time, as every other contender's consumer does.
 template <class Call>
 Measurement measure_one_call(InputRows rows, Call digest) {
-  Measurement measurement = measure(
-      rows, [] { return nullptr; }, [&](std::nullptr_t, Output& output) { output.digest = digest(); });
+  Measurement measurement =
+      measure(rows, [] { return nullptr; }, [&](std::nullptr_t, Output& output) { output.digest = digest(); });
   measurement.build_seconds = 0;
   return measurement;
 }

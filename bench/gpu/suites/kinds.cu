@@ -54,8 +54,7 @@ Measurement measure_async(const Keys32& keys) {
         stream(), NoResidual{}, DeviceJoinOptions<>{.resource = &meter});
     return unmetered().read(status.data()).count;
   };
-  return measure(
-      keys.build.size(), keys.probe.size(), output, [](Meter&) { return nullptr; }, run);
+  return measure(keys.build.size(), keys.probe.size(), output, [](Meter&) { return nullptr; }, run);
 }
 
 }  // namespace

@@ -94,8 +94,8 @@ Result<std::vector<double>> median_milliseconds(const std::vector<Declaration>& 
 }
 
 Status time_joins(const std::vector<Join>& joins, const Settings& settings) {
-  std::println("\n{:<28}{:>8}{:>12}{:>16}{:>12}{:>8}", "Median milliseconds", "threads", "Acero", "without Bloom", "Joinery",
-              "ratio");
+  std::println("\n{:<28}{:>8}{:>12}{:>16}{:>12}{:>8}", "Median milliseconds", "threads", "Acero", "without Bloom",
+               "Joinery", "ratio");
   for (int threads = 1; threads <= settings.threads; threads *= 2) {
     ARROW_RETURN_NOT_OK(arrow::SetCpuThreadPoolCapacity(threads));
     for (const Join& join : joins) {
@@ -104,7 +104,7 @@ Status time_joins(const std::vector<Join>& joins, const Settings& settings) {
       const std::vector plans{join.plan(acero_node_name), unfiltered.plan(acero_node_name), join.plan(join_node_name)};
       ARROW_ASSIGN_OR_RAISE(const auto times, median_milliseconds(plans, settings.rounds));
       std::println("{:<28}{:8}{:12.2f}{:16.2f}{:12.2f}{:8.2f}", join.name, threads, times[0], times[1], times[2],
-                  std::min(times[0], times[1]) / times[2]);
+                   std::min(times[0], times[1]) / times[2]);
     }
   }
   return Status::OK();

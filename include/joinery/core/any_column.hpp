@@ -88,7 +88,7 @@ struct AnyColumn : detail::FieldType {
 
   // The column whose row i is this one's row rows[i]: a dictionary, or a selection vector that renumbers the rows.
   template <detail::Contiguous Indices>
-  requires std::integral<detail::ElementOf<Indices>>
+    requires std::integral<detail::ElementOf<Indices>>
   [[nodiscard]] AnyColumn through(Indices&& row_indices) const {
     detail::check_borrowable<Indices>();
     AnyColumn indexed = reindexed(Indexing::dictionary, row_indices.size());

@@ -32,7 +32,8 @@ concept ContiguousOf = Contiguous<T> && std::same_as<ElementOf<T>, Element>;
 
 // An array that holds its elements in place gives them the constness that it has itself. A span does not.
 template <class T>
-concept HoldsElementsInPlace = Contiguous<T> &&
+concept HoldsElementsInPlace =
+    Contiguous<T> &&
     (is_std_array<T> || !std::same_as<decltype(std::declval<T&>().data()), decltype(std::declval<const T&>().data())>);
 
 // The elements end with the object: a vector, an array, a string, a DeviceBuffer or a Chunks, but no span or column.

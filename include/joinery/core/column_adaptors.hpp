@@ -20,11 +20,19 @@ class ColumnAdaptor {
   JOINERY_HOST_DEVICE const Keys& base() const { return keys_; }
   JOINERY_HOST_DEVICE bool may_have_nulls() const { return keys_.may_have_nulls(); }
   JOINERY_HOST_DEVICE bool is_null(std::size_t position) const { return keys_.is_null(row(position)); }
-  JOINERY_HOST_DEVICE std::size_t field_count() const requires MultiField<Keys> { return keys_.field_count(); }
-  JOINERY_HOST_DEVICE NullPattern null_pattern(std::size_t position) const requires MultiField<Keys> {
+  JOINERY_HOST_DEVICE std::size_t field_count() const
+    requires MultiField<Keys>
+  {
+    return keys_.field_count();
+  }
+  JOINERY_HOST_DEVICE NullPattern null_pattern(std::size_t position) const
+    requires MultiField<Keys>
+  {
     return keys_.null_pattern(row(position));
   }
-  JOINERY_HOST_DEVICE auto key_ignoring(std::size_t position, NullPattern ignored) const requires MultiField<Keys> {
+  JOINERY_HOST_DEVICE auto key_ignoring(std::size_t position, NullPattern ignored) const
+    requires MultiField<Keys>
+  {
     return keys_.key_ignoring(row(position), ignored);
   }
 

@@ -98,8 +98,8 @@ class StringColumn : public detail::NullableRows {
 
   StringColumn() = default;
   template <detail::ContiguousOf<Offset> Offsets, detail::Contiguous Bytes>
-  requires(sizeof(detail::ElementOf<Bytes>) == 1)
-      StringColumn(Offsets&& offsets, Bytes&& bytes, const std::uint8_t* validity = nullptr, std::size_t bit_offset = 0)
+    requires(sizeof(detail::ElementOf<Bytes>) == 1)
+  StringColumn(Offsets&& offsets, Bytes&& bytes, const std::uint8_t* validity = nullptr, std::size_t bit_offset = 0)
       : NullableRows(offsets.size() == 0 ? 0 : offsets.size() - 1, {validity, bit_offset},
                      detail::any_device_memory<Offsets, Bytes>),
         offsets_(offsets.data()),
@@ -136,7 +136,8 @@ struct ColumnTraits<Keys> {
 };
 
 template <detail::Contiguous Keys>
-requires(!Column<Keys>) struct ColumnTraits<Keys> {
+  requires(!Column<Keys>)
+struct ColumnTraits<Keys> {
   using type = typename ColumnTraits<detail::ElementOf<Keys>[]>::type;  // NOLINT(modernize-avoid-c-arrays)
 };
 
@@ -150,9 +151,7 @@ using ColumnOf = typename ColumnTraits<std::remove_cvref_t<Keys>>::type;
 
 // A column, or a vector or span of keys.
 template <class Keys>
-concept ColumnLike = requires {
-  typename ColumnOf<Keys>;
-};
+concept ColumnLike = requires { typename ColumnOf<Keys>; };
 
 template <ColumnLike Keys>
 using KeyOf = typename ColumnOf<Keys>::key_type;
@@ -224,9 +223,7 @@ JOINERY_HOST_DEVICE std::uint32_t row_id(const Keys& column, std::size_t positio
 }
 
 template <class Keys>
-concept Selects = requires(const Keys& column) {
-  column.row_id(std::size_t{});
-};
+concept Selects = requires(const Keys& column) { column.row_id(std::size_t{}); };
 
 // Why a row cannot be read, if it cannot. Asking is always safe.
 template <Column Keys>
@@ -262,9 +259,7 @@ bool is_on_device(const Keys& column) {
 
 // A column of several fields, of which some may be null and others not.
 template <class Keys>
-concept MultiField = requires(const Keys& column) {
-  column.key_ignoring(std::size_t{}, NullPattern{});
-};
+concept MultiField = requires(const Keys& column) { column.key_ignoring(std::size_t{}, NullPattern{}); };
 
 // An array of Composites or tuples has as many fields as columns() of the same key. They are null together.
 template <Column Keys>

@@ -17,9 +17,7 @@ concept Number = NarrowInteger<T> || WideInteger<T> || Float<T>;
 
 // An enum, an atomic or a reference_wrapper stands for the number that it holds.
 template <class T>
-concept HoldsNumber = !Number<T> && requires(const T& holder) {
-  requires Number<decltype(+holder)>;
-};
+concept HoldsNumber = !Number<T> && requires(const T& holder) { requires Number<decltype(+holder)>; };
 
 template <class T>
 concept ReadsAsNumber = Number<T> || HoldsNumber<T> || std::floating_point<T>;

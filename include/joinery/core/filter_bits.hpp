@@ -137,15 +137,16 @@ class RuntimeFilterView {
   // False if no added key lies in [low, high], as for a row group with these statistics. Statistics
   // leave out NaN, so a filter that holds one overlaps everything.
   JOINERY_ALLOW_HOST_TYPES
-  JOINERY_HOST_DEVICE bool may_overlap(const typename Order::Value& low,
-                                       const typename Order::Value& high) const requires Order::exists {
+  JOINERY_HOST_DEVICE bool may_overlap(const typename Order::Value& low, const typename Order::Value& high) const
+    requires Order::exists
+  {
     return overlaps(&low, &high);
   }
 
   // A bound that the key type cannot hold is taken to exclude nothing.
   template <detail::Number Low, detail::Number High>
-  requires Order::exists && detail::Number<typename Order::Value> JOINERY_HOST_DEVICE bool may_overlap(
-      Low low, High high) const {
+    requires Order::exists && detail::Number<typename Order::Value>
+  JOINERY_HOST_DEVICE bool may_overlap(Low low, High high) const {
     using Value = typename Order::Value;
     Value first{};
     Value last{};

@@ -34,10 +34,8 @@ concept EqualityOf = requires(const Hasher& hasher, const Key& key) {
 
 // Other libraries spell "no" as an alias of std::false_type.
 template <class Hasher>
-concept Avalanching = !requires {
-  requires !Hasher::is_avalanching::value;
-}
-&&requires { typename Hasher::is_avalanching; };
+concept Avalanching =
+    !requires { requires !Hasher::is_avalanching::value; } && requires { typename Hasher::is_avalanching; };
 
 // Converts to T and to nothing else, to tell a hasher of T from one that merely accepts it.
 template <class T>
@@ -57,9 +55,7 @@ concept ComparesOnlyOwnedStrings = EqualityOf<Hasher, std::string> && !EqualityO
 
 // The table could not call these members, and would go on without them.
 template <class Hasher, class Key>
-concept HasUnusableEqual = !EqualityOf<Hasher, Key> && requires(Hasher & hasher, Key& key) {
-  hasher.equal(key, key);
-};
+concept HasUnusableEqual = !EqualityOf<Hasher, Key> && requires(Hasher& hasher, Key& key) { hasher.equal(key, key); };
 
 template <class Hasher, class Key>
 concept HasUnusableCall =
@@ -74,7 +70,8 @@ inline constexpr bool compares_a_field_of<Composite<Fields...>, Hasher> =
      ...);
 
 template <class T>
-concept Character = std::same_as<T, char> || std::same_as<T, signed char> || std::same_as<T, unsigned char> ||
+concept Character =
+    std::same_as<T, char> || std::same_as<T, signed char> || std::same_as<T, unsigned char> ||
     std::same_as<T, wchar_t> || std::same_as<T, char8_t> || std::same_as<T, char16_t> || std::same_as<T, char32_t>;
 
 template <class Key>

@@ -29,8 +29,8 @@ struct BuiltinHasher {
 
   JOINERY_ALLOW_HOST_TYPES
   template <class Key>
-  requires Packable<Plain<Key>> || std::same_as<Plain<Key>, StringRef> JOINERY_HOST_DEVICE std::uint64_t operator()(
-      const Key& key, std::uint64_t seed = 0) const {
+    requires Packable<Plain<Key>> || std::same_as<Plain<Key>, StringRef>
+  JOINERY_HOST_DEVICE std::uint64_t operator()(const Key& key, std::uint64_t seed = 0) const {
     if constexpr (!Packable<Plain<Key>>) {
       return Rules::hash_bytes(detail::plain(key), seed);
     } else if constexpr (packed_size<Plain<Key>> <= 8) {

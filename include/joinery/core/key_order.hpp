@@ -18,9 +18,9 @@ struct KeyOrder {
   using Normal = typename KeyPolicy<Key, Hasher>::Normal;
 
   // Keys that a hasher calls equal need not be neighbours.
-  static constexpr bool is_exact = (NarrowInteger<Key> || Float<Key>)&&!EqualityOf<Hasher, Key>;
+  static constexpr bool is_exact = (NarrowInteger<Key> || Float<Key>) && !EqualityOf<Hasher, Key>;
   static constexpr bool exists =
-      is_exact || ((WideInteger<Key> || std::same_as<Plain<Key>, StringRef>)&&!EqualityOf<Hasher, Key>);
+      is_exact || ((WideInteger<Key> || std::same_as<Plain<Key>, StringRef>) && !EqualityOf<Hasher, Key>);
 
   JOINERY_HOST_DEVICE static bool is_nan([[maybe_unused]] const Normal& key) {
     if constexpr (Float<Key> && exists) {
@@ -51,7 +51,9 @@ struct KeyOrder {
     }
   }
 
-  static Key value(std::uint64_t ordinal) requires is_exact {
+  static Key value(std::uint64_t ordinal)
+    requires is_exact
+  {
     const auto word = static_cast<Normal>(ordinal);
     if constexpr (Float<Key>) {
       const Normal bits = (word & sign_bit) != 0 ? word ^ sign_bit : ~word;

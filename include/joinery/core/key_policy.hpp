@@ -92,9 +92,8 @@ struct KeyPolicy {
   static constexpr bool is_integer = is_word && detail::NarrowInteger<Key>;
   static constexpr bool is_signed = std::is_signed_v<Key>;
   // Equal codes prove equal keys.
-  static constexpr bool is_bijection = is_word && sizeof(Normal) == 4 && detail::Avalanching<Hasher> && requires {
-    typename Hasher::is_bijection;
-  };
+  static constexpr bool is_bijection =
+      is_word && sizeof(Normal) == 4 && detail::Avalanching<Hasher> && requires { typename Hasher::is_bijection; };
   // The hash can be found from the normal form alone, so a table of format version 1 did not store it.
   static constexpr bool hashes_normal = detail::LibraryHasher<Hasher> || is_integer || std::same_as<Normal, Key>;
 
@@ -245,9 +244,8 @@ struct FieldwisePolicy<Composite<Fields...>, Hasher, Mixer> {
 }  // namespace detail
 
 template <class Key, class Hasher, class Mixer>
-requires(detail::is_instance<detail::Plain<Key>, Composite> &&
-         !detail::HasherOf<Hasher, Key>) struct KeyPolicy<Key, Hasher, Mixer>
-    : detail::FieldwisePolicy<detail::Plain<Key>, Hasher, Mixer> {
+  requires(detail::is_instance<detail::Plain<Key>, Composite> && !detail::HasherOf<Hasher, Key>)
+struct KeyPolicy<Key, Hasher, Mixer> : detail::FieldwisePolicy<detail::Plain<Key>, Hasher, Mixer> {
   static_assert(detail::check_key_and_hasher<Key, Hasher>());
 
   KeyPolicy() = default;

@@ -152,15 +152,13 @@ concept Word = std::same_as<T, std::uint32_t> || std::same_as<T, std::uint64_t>;
 
 // The bytes that a key takes when packed; 0 if it cannot be.
 template <class Key>
-inline constexpr std::size_t packed_size = NarrowInteger<Key> || WideInteger<Key> || Float<Key> || std::is_enum_v<Key>
-                                               ? sizeof(Key)
-                                               : 0;
+inline constexpr std::size_t packed_size =
+    NarrowInteger<Key> || WideInteger<Key> || Float<Key> || std::is_enum_v<Key> ? sizeof(Key) : 0;
 template <std::size_t count>
 inline constexpr std::size_t packed_size<Words<count>> = 8 * count;
 template <class... Fields>
-inline constexpr std::size_t packed_size<Composite<Fields...>> = ((packed_size<Fields> != 0) && ...)
-                                                                     ? (packed_size<Fields> + ...)
-                                                                     : 0;
+inline constexpr std::size_t packed_size<Composite<Fields...>> =
+    ((packed_size<Fields> != 0) && ...) ? (packed_size<Fields> + ...) : 0;
 
 template <class Key>
 concept Packable = (packed_size<Key> != 0);

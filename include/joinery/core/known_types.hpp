@@ -17,7 +17,7 @@ struct KnownTypes {
 };
 
 template <class Key>
-requires std::same_as<WithoutHash<Key>, RowKey>
+  requires std::same_as<WithoutHash<Key>, RowKey>
 class KnownTypes<Key> {
  public:
   template <Column Keys>

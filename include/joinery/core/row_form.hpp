@@ -101,8 +101,7 @@ void for_each_field_list(const Keys& keys, const Visit& visit) {
   } else if constexpr (requires { keys.chunks(); }) {
     keys.for_each_new_types([&](const auto& chunk) { detail::for_each_field_list(chunk, visit); });
   } else {
-    static_assert(
-        requires { keys.base(); }, "joinery: a column of RowKey is a vector of AnyColumn, or ArrowKeys");
+    static_assert(requires { keys.base(); }, "joinery: a column of RowKey is a vector of AnyColumn, or ArrowKeys");
     detail::for_each_field_list(keys.base(), visit);
   }
 }

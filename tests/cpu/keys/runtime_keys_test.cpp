@@ -124,9 +124,7 @@ TEST_CASE("a filter refuses the columns that a join would") {
 }
 
 template <class AnyTable>
-concept ProbesBracedValues = requires(const AnyTable& table, int key) {
-  table.probe({{key, key, key}});
-};
+concept ProbesBracedValues = requires(const AnyTable& table, int key) { table.probe({{key, key, key}}); };
 
 TEST_CASE("a table neither narrows nor borrows what only stands for its keys") {
   enum Wide : std::int64_t { five = 5, beyond = (std::int64_t{1} << 32) + 5 };

@@ -138,8 +138,7 @@ TEST_CASE("a refused allocation loses no row and adds none, and the call can be 
     NarrowTable::Builder builder({.memory = &memory, .executor = &pool});
     std::size_t refusals = 0;
     in_batches(keys, 0, keys.size(), [&](auto batch, std::size_t first) {
-      refusals += repeat_until_granted(
-          memory, [&] { builder.add(batch); }, [&] { REQUIRE(builder.size() == first); });
+      refusals += repeat_until_granted(memory, [&] { builder.add(batch); }, [&] { REQUIRE(builder.size() == first); });
     });
     CHECK(refusals > 5);
     const auto finish = [&] { check_table(std::move(builder).finish(), bits); };

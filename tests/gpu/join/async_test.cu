@@ -118,7 +118,9 @@ TEST_CASE("threads feed one operator on their own streams", "[gpu][async]") {
     const auto ids = upload(tabulate(batch_rows, [&](std::size_t i) { return static_cast<Row>(3 * i + batch); }));
     append_rows(kind, joiner.probe(select(sides.device_probe.view(), ids), own), 64, own, batches[batch]);
   };
-  { const std::jthread threads[] = {std::jthread(feed, 0), std::jthread(feed, 1), std::jthread(feed, 2)}; }
+  {
+    const std::jthread threads[] = {std::jthread(feed, 0), std::jthread(feed, 1), std::jthread(feed, 2)};
+  }
   Result rows;
   for (const Result& batch : batches) rows.insert(rows.end(), batch.begin(), batch.end());
   append_rows(kind, joiner.finish(stream), 64, stream, rows);

@@ -55,11 +55,8 @@ TEST_CASE("a key that does not equal itself matches nothing, and is not null", "
 
 TEST_CASE("a user's type joins by its own hasher and equality", "[gpu][keys]") {
   int note = 0;
-  OneColumn().check_as(
-      [&note](int value) {
-        return Part{value, ++note};
-      },
-      NoResidual{}, DeviceJoinOptions<PartHasher>{});
+  OneColumn().check_as([&note](int value) { return Part{value, ++note}; }, NoResidual{},
+                       DeviceJoinOptions<PartHasher>{});
 }
 
 struct TwoColumns {

@@ -133,8 +133,7 @@ TEMPLATE_TEST_CASE("keys are mapped by range only where that is safe", "[gpu][bu
   check("one outlier", false, [](std::size_t i) { return i + 1 < rows ? i : highest; });
   check("one descent, at the end", true, [](std::size_t i) { return (i + 1) % rows; });
   check("a cluster in a dense range", true, [](std::size_t i) { return i + 1 < rows ? i : 30 * rows; });
-  check(
-      "repeats, and one far key", false, [](std::size_t i) { return i + 1 < rows ? i / 30 : 30 * rows; }, true);
+  check("repeats, and one far key", false, [](std::size_t i) { return i + 1 < rows ? i / 30 : 30 * rows; }, true);
   check("hot neighbours in a dense range", false, [](std::size_t i) { return i % 4 != 0 ? i % 2 : 4 * i; });
 }
 

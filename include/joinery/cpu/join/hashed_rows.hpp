@@ -62,9 +62,8 @@ class BatchBits {
   void for_each(const FilterWord* blocks, const Visit visit) const {
     for_each_prefetched(
         size_, [&](std::size_t i) JOINERY_INLINE { prefetch(blocks + blocks_[i]); },
-        [&](std::size_t i) JOINERY_INLINE {
-          visit(i, FilterBits{blocks_[i], from_halves(low_masks_[i], high_masks_[i])});
-        });
+        [&](std::size_t i)
+            JOINERY_INLINE { visit(i, FilterBits{blocks_[i], from_halves(low_masks_[i], high_masks_[i])}); });
   }
 
  private:

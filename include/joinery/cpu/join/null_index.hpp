@@ -142,11 +142,7 @@ class LazyNullIndex {
     passes_.clear();
     passes_.push_back({Action::hash});
     for_each_null_index_sort(
-        fields_,
-        [&](std::uint32_t field) {
-          sort({Action::load_hashes, field}, 32);
-        },
-        finish_order);
+        fields_, [&](std::uint32_t field) { sort({Action::load_hashes, field}, 32); }, finish_order);
     passes_.push_back({Action::list_groups});
   }
 

@@ -21,7 +21,7 @@ struct ResultVector : Vector<T> {
   operator std::vector<T>() const { return {this->begin(), this->end()}; }
 
   template <class Allocator>
-  requires std::same_as<Allocator, std::allocator<T>>
+    requires std::same_as<Allocator, std::allocator<T>>
   friend bool operator==(const ResultVector& a, const std::vector<T, Allocator>& b) {
     return std::equal(a.begin(), a.end(), b.begin(), b.end());
   }

@@ -101,11 +101,15 @@ class ChunkedColumn {
     return detail::null_pattern(chunk.keys, row - chunk.begin());
   }
 
-  std::size_t field_count() const requires detail::MultiField<Keys> {
+  std::size_t field_count() const
+    requires detail::MultiField<Keys>
+  {
     return chunks_.empty() ? 1 : chunks_.front().keys.field_count();
   }
 
-  auto key_ignoring(std::size_t row, NullPattern ignored) const requires detail::MultiField<Keys> {
+  auto key_ignoring(std::size_t row, NullPattern ignored) const
+    requires detail::MultiField<Keys>
+  {
     const detail::Chunk<Keys>& chunk = chunk_of(row);
     return chunk.keys.key_ignoring(row - chunk.begin(), ignored);
   }
@@ -124,7 +128,7 @@ class Chunks {
       : chunks_(memory), outgrown_(memory) {}
 
   template <ColumnLike Source>
-  requires std::same_as<ColumnOf<Source>, Keys>
+    requires std::same_as<ColumnOf<Source>, Keys>
   void add(Source&& source) {
     detail::check_borrowable<Source>();
     const Keys keys = detail::host_column(source);

@@ -37,8 +37,7 @@ Key from_fields(const MakeField& make_field) {
     } else {
       return joinery::make_composite(std::get<i>(fields)...);
     }
-  }
-  (std::make_index_sequence<std::tuple_size_v<Tuple>>{});
+  }(std::make_index_sequence<std::tuple_size_v<Tuple>>{});
 }
 
 template <class Key>

@@ -209,8 +209,7 @@ JOINERY_INLINE inline void for_each_target(std::size_t count, const Target targe
 // The same for targets that an array holds.
 template <class Index, class Use>
 JOINERY_INLINE inline void for_each_index(const Index* indices, std::size_t count, const Use use) {
-  for_each_target(
-      count, [indices](std::size_t i) JOINERY_INLINE { return std::size_t{indices[i]}; }, use);
+  for_each_target(count, [indices](std::size_t i) JOINERY_INLINE { return std::size_t{indices[i]}; }, use);
 }
 
 // Calls visit(i) for the eight rows from `first`, unless they lie past `count`. A stage that trails another starts

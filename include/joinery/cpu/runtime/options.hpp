@@ -23,7 +23,8 @@ class Cancellation {
       : source_(flag), ask_([](const void* erased) { return static_cast<const std::atomic<bool>*>(erased)->load(); }) {}
 
   template <class Ask>
-  requires std::is_class_v<Ask> && std::is_invocable_r_v<bool, const Ask&> Cancellation(const Ask* ask)
+    requires std::is_class_v<Ask> && std::is_invocable_r_v<bool, const Ask&>
+  Cancellation(const Ask* ask)
       : source_(ask), ask_([](const void* erased) -> bool { return (*static_cast<const Ask*>(erased))(); }) {}
 
   bool is_requested() const { return source_ != nullptr && ask_(source_); }

@@ -25,7 +25,7 @@ struct RowNumbers {
 namespace detail {
 
 template <class Payload>
-concept RowNumber = std::integral<Payload> &&(sizeof(Payload) == 4 || sizeof(Payload) == 8);
+concept RowNumber = std::integral<Payload> && (sizeof(Payload) == 4 || sizeof(Payload) == 8);
 
 // The ids of a column's rows are below this.
 template <Column Keys>

@@ -103,9 +103,8 @@ struct TestCandidates {
       if (is_match[i]) recorder.record(own.probe_rows[i], own.build_rows[i]);
     }
     if (!recorder.rules.emits_pairs()) return;
-    gpu::append_rows(recorder.output, is_match, [&](unsigned i) {
-      return OutputRow{recorder.ids[own.probe_rows[i]], own.build_rows[i]};
-    });
+    gpu::append_rows(recorder.output, is_match,
+                     [&](unsigned i) { return OutputRow{recorder.ids[own.probe_rows[i]], own.build_rows[i]}; });
   }
 };
 

@@ -93,7 +93,7 @@ struct KeyToWord {
 
 template <class Keys, class Hasher>
 concept IntegerArray = is_instance<Keys, KeyColumn> && KeyPolicy<typename Keys::key_type, Hasher>::is_integer &&
-    (sizeof(typename Keys::key_type) >= 4);
+                       (sizeof(typename Keys::key_type) >= 4);
 
 // Reads any column, one row at a time.
 template <Column Keys, class Hasher>
