@@ -73,6 +73,16 @@ build() {
 # run_tests FOLDER [CTEST_OPTION...]
 run_tests() { ctest --test-dir "$build_root/$1" --parallel "$jobs" --output-on-failure --no-tests=error "${@:2}"; }
 
+# tidy_files BUILD_FOLDER
+# Runs clang-tidy on the files that the standard input lists. It is told to read g++'s standard library, because the
+# system's may be older.
+tidy_files() {
+  install_packages clang-tidy-22 </dev/null
+  cp .clang-tidy "$1" # for generated sources
+  xargs -d '\n' -n1 -P"$jobs" clang-tidy-22 --quiet -p "$1" --extra-arg=-fno-caret-diagnostics \
+    --extra-arg=--gcc-install-dir="$(dirname "$(g++ -print-libgcc-file-name)")"
+}
+
 # run_stages [STAGE...]
 # Calls the function stage_STAGE for each of those named, or else for each in the caller's array all_stages.
 # shellcheck disable=SC2154

@@ -57,7 +57,7 @@ void enter_contenders(Race& race, const Workload& workload, const std::string& s
 }
 
 template <class Make>
-void enter(Race& race, const Workload& workload, Make make) {
+void enter(Race& race, const Workload& workload, const Make& make) {
   enter_contenders(race, workload, "", make);
   enter_contenders(race, {workload.name + ".gather", workload.description}, ".gather", [make] {
     auto keys = make();

@@ -80,20 +80,20 @@ void visit_workloads(Race& race, Visit visit) {
 }
 
 template <class Input>
-void enter_baseline(Race& race, const Workload& workload, BuildKeys build_keys, Input keys,
+void enter_baseline(Race& race, const Workload& workload, BuildKeys build_keys, const Input& keys,
                     Afterwards afterwards = Afterwards::nothing) {
   const char* const name = build_keys == BuildKeys::unique ? "open_addressing" : "keyed_csr";
   race.add(workload, {name, Role::peer}, warmed_up([=] { return measure_baseline(keys(), afterwards); }));
 }
 
 template <class Input>
-Race::Round joinery_round(Input keys, TableSettings settings) {
+Race::Round joinery_round(const Input& keys, TableSettings settings) {
   return warmed_up([=] { return measure_joinery(keys(), settings); });
 }
 
 // bench/plot_buckets.py reads K/N back from the contender's name.
 template <class Input>
-void enter_ratios(Race& race, const Workload& workload, Input keys, const std::vector<std::string>& ratios) {
+void enter_ratios(Race& race, const Workload& workload, const Input& keys, const std::vector<std::string>& ratios) {
   for (const std::string& ratio : ratios) {
     race.add(workload, {"joinery_k" + ratio}, joinery_round(keys, {.buckets_per_row = std::stod(ratio)}));
   }
@@ -102,7 +102,7 @@ void enter_ratios(Race& race, const Workload& workload, Input keys, const std::v
 }  // namespace
 
 void enter_race(Race& race, FloorReport& floors) {
-  visit_workloads(race, [&](const Workload& workload, BuildKeys build_keys, auto keys) {
+  visit_workloads(race, [&](const Workload& workload, BuildKeys build_keys, const auto& keys) {
     race.add(workload, {"joinery"}, [=, &floors, round = joinery_round(keys, {})] {
       const Measurement measured = round();
       floors.add_round(workload, measured, sizeof(*keys().build.data()), keys().probe_ascends);
@@ -121,7 +121,7 @@ void enter_race(Race& race, FloorReport& floors) {
 }
 
 void enter_buckets(Race& race) {
-  visit_workloads(race, [&](const Workload& workload, BuildKeys build_keys, auto keys) {
+  visit_workloads(race, [&](const Workload& workload, BuildKeys build_keys, const auto& keys) {
     enter_ratios(race, workload, keys, {"2", "1.05", "0.5", "0.25", "0.15", "0.1", "0.05", "0.02"});
     enter_baseline(race, workload, build_keys, keys);
   });

@@ -39,7 +39,7 @@ class ChunkFinder {
 
  private:
   std::span<const std::size_t> starts_;
-  std::size_t shift_;
+  int shift_;
   std::vector<std::size_t> first_chunks_;
 };
 

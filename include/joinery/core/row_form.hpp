@@ -5,6 +5,7 @@
 // though: IN calls it no against a value, and unknown against a null.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -83,7 +84,7 @@ JOINERY_HOST_DEVICE bool row_as_word(const RowKey& key, const Form* build_fields
 // Throws unless the two lists of columns can be joined. `side` names the second, as in "the probe".
 template <class BuildFields, class OtherFields>
 void check_comparable(const BuildFields& build, const OtherFields& other, const char* side) {
-  for (std::size_t i = 0; i < build.size() && i < other.size(); ++i) {
+  for (std::size_t i = 0; i < std::min(build.size(), other.size()); ++i) {
     if (build[i].nulls_equal != other[i].nulls_equal || !are_comparable(build[i].type, other[i].type)) {
       throw_mismatch(i, build[i], other[i], side);
     }

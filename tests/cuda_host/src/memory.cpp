@@ -135,7 +135,7 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
     }
     const auto held = heap().held_by_host.extract(pointer);
     if (!held) undefined_behaviour("a pointer is freed that is not a live allocation");
-    const auto allocation = held.mapped();
+    const auto& allocation = held.mapped();
     if (is_capturing(stream) && !allocation->made_in_capture) {
       undefined_behaviour("a capture frees memory from outside its graph");
     }

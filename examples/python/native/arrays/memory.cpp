@@ -73,7 +73,7 @@ class BlockCache final : public std::pmr::memory_resource {
   // There are four sizes for each power of two.
   struct SizeClass {
     explicit SizeClass(std::size_t wanted) {
-      const std::size_t shift = std::bit_width(wanted - 1) - std::size_t{3};
+      const auto shift = static_cast<std::size_t>(std::bit_width(wanted - 1) - 3);
       const std::size_t steps = (wanted - 1) >> shift;
       index = 4 * shift + steps - 4;
       bytes = (steps + 1) << shift;
