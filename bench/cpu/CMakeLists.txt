@@ -6,6 +6,8 @@ find_path(JOINERY_BOOST_INCLUDE_DIR boost/unordered/unordered_flat_map.hpp DOC "
 add_library(bench_peers INTERFACE)
 target_include_directories(bench_peers SYSTEM INTERFACE ${JOINERY_BOOST_INCLUDE_DIR})
 target_link_libraries(bench_peers INTERFACE absl::flat_hash_map absl::hash tsl::robin_map)
+# Debian 12's Abseil includes <ciso646>, which GCC 16 answers with a #warning.
+target_compile_options(bench_peers INTERFACE -Wno-cpp)
 
 add_library(bench_cpu_common OBJECT common/heap.cpp common/keys.cpp common/output.cpp)
 target_link_libraries(bench_cpu_common PUBLIC bench_support)
