@@ -20,7 +20,7 @@ TEST_CASE("a captured build, shrink and probe follow the keys of each replay", "
   const DeviceVector<Key> build(rows);
   const DeviceVector<Key> probe(3000);
   Columns columns(40'000);
-  const Table::Options options{.scratch_bytes = GENERATE(least_scratch, std::size_t{1} << 20)};
+  const Table::Options options{.scratch_bytes = GENERATE(std::size_t{least_scratch}, std::size_t{1} << 20)};
   const Graph graph(stream, [&] {
     Table table = Table::build_async(build.view(), Buckets(), stream, options);
     table.shrink_async(Buckets::per_row(0.15));

@@ -75,7 +75,7 @@ struct Inputs {
 TEST_CASE("a join whose n-th allocation is refused throws, and leaks nothing", "[gpu][memory]") {
   const Inputs in;
   const JoinKind kind = GENERATE(JoinKind::full, JoinKind::mark);
-  const std::size_t budget = GENERATE(least_scratch, std::size_t{1} << 20);
+  const std::size_t budget = GENERATE(std::size_t{least_scratch}, std::size_t{1} << 20);
   for (std::size_t n = 0;; ++n) {
     WatchedResource memory;
     memory.refused_allocation = n;
@@ -105,7 +105,7 @@ auto with_a_second_try(Action action) {
 TEST_CASE("a builder, a cursor and a shrinking table all go on after a refusal", "[gpu][memory]") {
   const Stream stream;
   const Sides<Key> sides{drawn_keys<Key>(4200, 3000), drawn_keys<Key>(2500, 4000, 2)};
-  const std::size_t budget = GENERATE(least_scratch, std::size_t{1} << 20);
+  const std::size_t budget = GENERATE(std::size_t{least_scratch}, std::size_t{1} << 20);
   for (std::size_t n = 0;; ++n) {
     CAPTURE(budget, n);
     WatchedResource memory;
