@@ -229,9 +229,10 @@ struct CandidateStage {
   // All threads of a block call visit(ThreadCandidates) together.
   template <class Visit>
   void for_each(const Visit& visit) const {
-    // Four waves of blocks even out their ends, and each block searches for its start only once.
+    // Each block has to search for its start, but more waves of them even out their ends. On an H100, long runs are
+    // written 1.17 times as fast in 16 waves as in 4, and runs of ten 1.04 times as slowly.
     const std::uint64_t work = lesser<std::uint64_t>(extent.size(), std::uint64_t{1} << 40) + candidates.rows;
-    const Grid grid{lesser(divide_up(work, 8 * block_threads), 4 * divide_up(resident_threads, block_threads))};
+    const Grid grid{lesser(divide_up(work, 8 * block_threads), 16 * divide_up(resident_threads, block_threads))};
     launch(queue, visit_candidates_kernel<Visit>, grid, table, candidates, extent, visit);
   }
 };
