@@ -19,6 +19,8 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings};$<$<BOOL:${JOINERY_WE
 if(JOINERY_SANITIZERS)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${JOINERY_SANITIZERS};-fno-sanitize-recover=all>")
   add_link_options(-fsanitize=${JOINERY_SANITIZERS})
+  # An unoptimised build has the standard library's assertions by default. The `test` preset checks those.
+  add_compile_definitions(_GLIBCXX_NO_ASSERTIONS)
 endif()
 
 if(JOINERY_CUDA STREQUAL "AUTO")

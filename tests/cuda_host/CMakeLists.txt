@@ -1,7 +1,8 @@
 add_library(joinery_cuda_host STATIC src/fiber.cpp src/grid.cpp src/memory.cpp src/runtime.cpp src/streams.cpp)
 # As with the toolkit's headers, conversions inside the stand-ins are not the caller's warnings.
 target_include_directories(joinery_cuda_host SYSTEM PUBLIC include)
-# The scheduler is the inner loop of every emulated test, so it is optimised in every build type.
+# The scheduler is the inner loop of every emulated test, so it is always optimised, and never sanitized.
+set_source_files_properties(src/fiber.cpp src/grid.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=address,undefined)
 target_compile_options(joinery_cuda_host PRIVATE -O2 INTERFACE -Wno-unknown-pragmas)
 
 # Builds a program from CUDA sources with the host compiler, against the emulator.

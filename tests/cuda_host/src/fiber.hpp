@@ -14,11 +14,11 @@ class Fiber {
   Fiber& operator=(const Fiber&) = delete;
   ~Fiber();
 
-  /// Runs the fiber until it pauses.
+  /// Pauses the caller, which is another fiber or the host's thread, and goes on with this one.
   void resume();
 
-  /// Returns from the running fiber to whoever resumed it.
-  static void pause();
+  /// Pauses the running fiber, and goes on with the host's thread.
+  static void return_to_host();
 
  private:
   struct Context {
@@ -29,10 +29,12 @@ class Fiber {
   };
 
   static void start();
-  static void switch_context(Context& from, Context& to, bool first_entry);
+  static void switch_to(Context& to, bool first_entry);
 
-  static Fiber* running_;
-  static Context resumer_;
+  static Fiber* starting_;
+  static Context host_;
+  static Context* current_;
+  static Context* previous_;
 
   void (*body_)();
   void* mapping_;

@@ -74,11 +74,8 @@ class Block {
 
   void run() {
     current_ = this;
-    for (choose_thread(); has_thread_;) {
-      Fiber* const waiting = fibers_[threadIdx.x];
-      fiber_ = waiting != nullptr ? waiting : take_idle_fiber();
-      fiber_->resume();
-    }
+    choose_thread();
+    switch_to_chosen_thread();
     if (running_threads_ != 0) undefined_behaviour("threads wait at different barriers");
     current_ = nullptr;
   }
@@ -138,7 +135,7 @@ class Block {
         block.choose_thread();
       } while (block.has_thread_ && block.fibers_[threadIdx.x] == nullptr);
       idle_fibers().emplace_back(block.fiber_);
-      Fiber::pause();
+      block.switch_to_chosen_thread();
     }
   }
 
@@ -147,10 +144,17 @@ class Block {
     if (has_thread_) threadIdx.x = random_.take(ready_);
   }
 
+  void switch_to_chosen_thread() {
+    if (!has_thread_) return Fiber::return_to_host();
+    Fiber* const waiting = fibers_[threadIdx.x];
+    fiber_ = waiting != nullptr ? waiting : take_idle_fiber();
+    fiber_->resume();
+  }
+
   void wait() {
     fibers_[threadIdx.x] = fiber_;
     choose_thread();
-    Fiber::pause();
+    switch_to_chosen_thread();
   }
 
   /// Nobody waits for a thread that has exited.
@@ -211,6 +215,8 @@ void run_grid(const cudaLaunchConfig_t& config, const Work& thread) {
   char* const unasked = reinterpret_cast<char*>(dynamic_shared_memory) + config.dynamicSmemBytes;
   const std::size_t unasked_bytes = sizeof dynamic_shared_memory - config.dynamicSmemBytes;
   if (__asan_poison_memory_region != nullptr) __asan_poison_memory_region(unasked, unasked_bytes);
+  // The search for uses after return would give each of a thousand fibers a second stack, and double a test's time.
+  if (__asan_suppress_fake_stack != nullptr) __asan_suppress_fake_stack();
   gridDim = config.gridDim;
   blockDim = config.blockDim;
   Random random(runtime().device.schedule_seed);
@@ -219,6 +225,7 @@ void run_grid(const cudaLaunchConfig_t& config, const Work& thread) {
     fill_with_garbage(dynamic_shared_memory, config.dynamicSmemBytes);
     Block(thread, random).run();
   }
+  if (__asan_unsuppress_fake_stack != nullptr) __asan_unsuppress_fake_stack();
   if (__asan_unpoison_memory_region != nullptr) __asan_unpoison_memory_region(unasked, unasked_bytes);
 }
 
