@@ -207,7 +207,7 @@ TEST_CASE("a join that ends with build rows refuses to finish early, or to be pr
   const auto keys = upload(distinct_keys<Key>(10));
   const DeviceJoinOperator joiner(JoinKind::right_anti, keys.view(), stream);
   DeviceCursor undrained = joiner.probe(keys.view().first(7), stream);
-  CHECK_THROWS_WITH(joiner.finish(stream), ContainsSubstring("every probe to be done"));
+  CHECK_THROWS_WITH(joiner.finish(stream), ContainsSubstring("finish() while a cursor is not done"));
   CHECK(undrained.count() == 0);
   CHECK(joiner.finish(stream).count() == 3);
   CHECK_THROWS_WITH(joiner.probe(keys.view(), stream), ContainsSubstring("cannot be probed again"));

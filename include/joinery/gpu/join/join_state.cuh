@@ -1,13 +1,13 @@
 // What the probes of one join share, whatever its key type, and the build rows that the join ends with.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <stdexcept>
 #include <utility>
 
+#include <joinery/core/open_probes.hpp>
 #include <joinery/gpu/join/build_marks.cuh>
 #include <joinery/gpu/join/row_source.cuh>
 #include <joinery/gpu/table/storage.cuh>
@@ -32,40 +32,30 @@ class JoinState {
 
   [[nodiscard]] BuildMarks marks() { return marks_.empty() ? BuildMarks{} : BuildMarks::in(marks_.data(), rows_); }
 
-  // The kinds that end with build rows would give wrong ones if a probe were still to come.
-  void begin_probe() {
-    if (has_finished_ && rules.tracks_build_rows()) {
-      throw std::logic_error("joinery: this join has given its build rows in finish(), so it cannot be probed again");
-    }
-    ++open_probes_;
-  }
-  void end_probe() { --open_probes_; }
-  void abandon_probe() { ++open_probes_; }
-
-  void begin_finish() {
-    if (open_probes_ != 0 && rules.tracks_build_rows()) {
-      throw std::logic_error("joinery: finish() needs every probe to be done. Drain each cursor, and drop none early");
-    }
-    has_finished_ = true;
-  }
+  // Null for a kind that does not end with build rows.
+  [[nodiscard]] OpenProbes* open_probes() { return rules.tracks_build_rows() ? &open_probes_ : nullptr; }
 
  private:
   std::uint32_t rows_;
   DeviceBuffer<std::uint32_t> marks_;
-  std::atomic<std::size_t> open_probes_ = 0;
-  std::atomic<bool> has_finished_ = false;
+  OpenProbes open_probes_;
 };
 
 // Keeps the state alive, and counts as a probe that is not done.
 class OpenProbe {
  public:
   explicit OpenProbe(std::shared_ptr<JoinState> state)
-      : state_(std::move(state)), generation_(state_->storage.generation) {
-    state_->begin_probe();
+      : state_(std::move(state)), generation_(state_->storage.generation), counted_in_(state_->open_probes()) {
+    if (counted_in_ != nullptr) counted_in_->open();
   }
   OpenProbe(const OpenProbe&) = delete;
   OpenProbe& operator=(const OpenProbe&) = delete;
-  ~OpenProbe() { state_->end_probe(); }
+  ~OpenProbe() {
+    if (counted_in_ != nullptr) counted_in_->close();
+  }
+
+  // For a probe that is dropped before its end. The join can then never finish.
+  void leave_open() { counted_in_ = nullptr; }
 
   JoinState* operator->() const { return state_.get(); }
 
@@ -77,6 +67,7 @@ class OpenProbe {
  private:
   std::shared_ptr<JoinState> state_;
   std::uint64_t generation_;
+  OpenProbes* counted_in_;
 };
 
 class BuildRowSource final : public RowSource {
@@ -86,7 +77,7 @@ class BuildRowSource final : public RowSource {
         state_(std::move(state)),
         status_(queue, state_->build_rows() <= small_batch_rows),
         window_(state_->rules.tracks_build_rows() ? state_->build_rows() : 0) {
-    state_->begin_finish();
+    if (state_->open_probes() != nullptr) state_->open_probes()->finish();
   }
 
   [[nodiscard]] bool done() const override { return window_.is_empty(); }
