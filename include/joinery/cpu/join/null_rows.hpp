@@ -32,8 +32,9 @@ struct UnknownRows {
 
 class NullRows {
  public:
-  NullRows(std::size_t rows, const KeyForm& form, const Options& options)
+  [[gnu::noinline]] NullRows(std::size_t rows, const KeyForm& form, const Options& options)
       : form_(form), options_(options), memory_(options.memory), size_(rows), null_rows_(memory_) {}
+  [[gnu::noinline]] ~NullRows() = default;
 
   // Two functions, so that keys of one field do not compile the second.
   [[gnu::noinline]] void read_one_field(const KeySource& keys) {

@@ -19,7 +19,8 @@ class MemoryMeter final : public std::pmr::memory_resource {
   std::size_t peak_bytes() const { return peak_.load(std::memory_order_relaxed); }
 
  private:
-  void* do_allocate(std::size_t bytes, std::size_t alignment) override {
+  // Out of line, or the compiler guesses that every resource is a meter, and copies these into each caller.
+  [[gnu::noinline]] void* do_allocate(std::size_t bytes, std::size_t alignment) override {
     void* const block = detail::allocate_block(upstream_, bytes, alignment);
     const std::size_t live = live_.fetch_add(bytes, std::memory_order_relaxed) + bytes;
     std::size_t peak = peak_bytes();
@@ -28,7 +29,7 @@ class MemoryMeter final : public std::pmr::memory_resource {
     return block;
   }
 
-  void do_deallocate(void* block, std::size_t bytes, std::size_t alignment) override {
+  [[gnu::noinline]] void do_deallocate(void* block, std::size_t bytes, std::size_t alignment) override {
     live_.fetch_sub(bytes, std::memory_order_relaxed);
     upstream_->deallocate(block, bytes, alignment);
   }
