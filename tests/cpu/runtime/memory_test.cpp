@@ -33,6 +33,7 @@ const std::vector<Workload> workloads = {
      [](std::size_t rows) { return joined(unique_keys(rows * 3 / 4), unique_keys(rows / 4)); }},
     {"a very hot key", [](std::size_t rows) { return hot_key(rows, 95); }},
     {"sorted", [](std::size_t rows) { return sequence(rows, 0, 4); }},
+    {"shuffled, dense, two rows a key", [](std::size_t rows) { return shuffled(sequence(rows, 0, 1, 2)); }},
     {"shuffled, with wide gaps", [](std::size_t rows) { return shuffled(sequence(rows, 0, 15)); }},
 };
 

@@ -46,6 +46,7 @@ std::vector<Build> range_builds() {
   const std::string values = "one load from an array of values";
   const std::string rank = "a rank from the directory; the keys came in order";
   const std::string rank_and_values = "a rank from the directory, then a value";
+  const std::size_t large = detail::unpartitioned_range_rows + 1;
   return {
       {"one row", {5}, no_load},
       {"one key", Bits(partitioned, scatter(3)), values},
@@ -58,6 +59,9 @@ std::vector<Build> range_builds() {
       {"sorted repeats", sequence(partitioned, 11, 2, 3), values},
       {"shuffled repeats, with wide gaps", shuffled(sequence(partitioned, 11, 50, 7)), rank_and_values},
       {"a hot key", joined(sequence(partitioned), Bits(20'000, 77)), values},
+      {"partitioned", shuffled(sequence(large, 11, 3)), values},
+      {"partitioned repeats, and a hot key", joined(shuffled(sequence(large, 11, 2, 3)), Bits(20'000, 77)), values},
+      {"partitioned repeats, with wide gaps", shuffled(sequence(large, 11, 50, 7)), rank_and_values},
       {"the same sequence twice", joined(sequence(partitioned / 2), sequence(partitioned / 2)), values},
       {"two far clusters", joined(sequence(partitioned / 2, 1'500'000), sequence(partitioned / 2)), rank_and_values},
       {"at the greatest key", sequence(1000, minus_one - 999), no_load},

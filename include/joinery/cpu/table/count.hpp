@@ -89,6 +89,7 @@ class Counter {
         counts_.layout_kind = LayoutKind::by_range;
         counts_.range_low = (origin + static_cast<std::uint64_t>(extent.least)) & input_.word_mask();
         input_.map_by_range(counts_.range_low);
+        if (input_.size <= unpartitioned_range_rows && !extent.ascends && !is_compact) partitions = 1;
         // Partitions hold whole slots, and the last one has the offset of the absent keys.
         const std::size_t offsets = std::max<std::size_t>(keys_per_range_slot, ceil_div(extent.span() + 2, partitions));
         counts_.range_shift = static_cast<unsigned>(std::countr_zero(std::bit_ceil(offsets)));
@@ -136,9 +137,9 @@ class Counter {
       counts_.rows += counts_.partitions[index].rows;
       largest = std::max(largest, counts_.partitions[index].rows);
     }
-    // One worker would group an oversized partition alone, and out of cache, so the build takes another seed. If a
-    // random seed gives one too, a single frequent key is the cause, and no seed can help.
-    counts_.is_crowded = largest > counts_.rows / 16 + 8 * partition_rows && !strategy_.has_secret_seed;
+    // An oversized partition makes the build take another seed. If a random seed gives one too, a single frequent key
+    // is the cause, and no seed can help.
+    counts_.is_crowded = largest > most_rows_in_partition(counts_.rows) && !strategy_.has_secret_seed;
     counts_.hot_values = Buffer<std::uint32_t>(hot_rows, options_.memory);
   }
 
@@ -200,7 +201,9 @@ class Counter {
       check_not_cancelled(options_);
       if (input_.is_range && offsets_differ(rows, counts_.range_shift, scratch, options_.memory)) return;
       const Grouping grouping(input_, rows, scratch);
-      if (!grouping.find_first_rows(strategy_.accepts_crowding)) {
+      const bool has_first_rows = (input_.is_range && grouping.find_first_rows_by_offset(counts_.range_shift)) ||
+                                  grouping.find_first_rows(strategy_.accepts_crowding);
+      if (!has_first_rows) {
         is_crowded = true;
       } else if (grouping.has_repeats()) {
         static_cast<KeyCounts&>(partition) = grouping.group(staged);

@@ -95,7 +95,11 @@ class Partitioning {
     const std::size_t word_bytes = input_.word_bytes;
     if (destinations_ == 1) {
       const std::size_t start = std::exchange(*cursors, *cursors + rows.size * (word_bytes + 4));
-      for (std::size_t i = 0; i < rows.size; ++i) write_row(rows, i, start + i * (word_bytes + 4), word_bytes);
+      for (std::size_t i = 0; i < rows.size; ++i) {
+        std::byte* const row = bytes_at(start) + i * (word_bytes + 4);
+        store(row, rows.word(i));
+        store(row + word_bytes, rows.values[i]);  // over the high half of a 4-byte word
+      }
       return;
     }
     const std::uint16_t* const chosen = &chosen_[first];
@@ -106,13 +110,6 @@ class Partitioning {
     for_each_index(chosen, rows.size, [=, &addresses](std::size_t i, std::size_t destination) JOINERY_INLINE {
       addresses[i] = std::exchange(cursors[destination], cursors[destination] + word_bytes_of(destination) + 4);
     });
-    if (hot_.size() == 0) {
-      for_each_index(addresses.data(), rows.size, [=](std::size_t i, std::size_t address) JOINERY_INLINE {
-        prefetch(bytes_at(address), 2 * cache_line);
-        write_row(rows, i, address, word_bytes);
-      });
-      return;
-    }
     // A hot key's row has no room for a word, so its halves go where the value then overwrites them.
     for_each_index(addresses.data(), rows.size, [=](std::size_t i, std::size_t address) JOINERY_INLINE {
       const std::size_t own_bytes = word_bytes_of(chosen[i]);
@@ -121,12 +118,6 @@ class Partitioning {
       store(bytes_at(address), low_half(rows.word(i)));
       store(bytes_at(address) + own_bytes, rows.values[i]);
     });
-  }
-
-  // The value overwrites the high half of a 4-byte word.
-  JOINERY_INLINE static void write_row(const Rows rows, std::size_t i, std::size_t address, std::size_t word_bytes) {
-    store(bytes_at(address), rows.word(i));
-    store(bytes_at(address) + word_bytes, rows.values[i]);
   }
 
   static std::byte* bytes_at(std::size_t address) {

@@ -36,7 +36,7 @@ class LineSearch {
       test_tags(count);
     } else if (expects_hits(count)) {
       search_home_lines(count);
-      select(count, overflowed);
+      select(values_, count, overflowed);
     } else {
       test_tags(count);
       search_selected_lines();
@@ -81,35 +81,36 @@ class LineSearch {
 
   // Selects the rows whose tags pass, with their slots in line_of_, and gives all rows no_row.
   void test_tags(std::size_t count) {
-    run_kernel(set_, [count, hash = WordHash(layout_.hash_seed), slots = layout_.slots, filter = TagFilter(layout_),
-                      hashed = hashed_, homes = line_of_.data(), values = values_](auto isa) JOINERY_INLINE {
-      const bool prefetches = filter.tags.stride * filter.slots > unprefetched_tag_bytes;
-      const std::size_t lag = lag_for(prefetches);
-      BatchArray<std::uint32_t> tag_slots;
-      BatchArray<std::uint32_t> tag_indices;
-      for (std::size_t first = 0; first < count + lag; first += simd_width) {
-        if (first < count) {
-          prefetch(hashed, first * sizeof(Word) + stream_distance);
-          hash_eight<Word>(isa, hash, hashed + first * sizeof(Word), homes + first, &tag_indices[first]);
-          bucket_eight(isa, homes + first, filter.slots, &tag_slots[first]);
-          bucket_eight(isa, homes + first, slots, homes + first);
-        }
-        if (prefetches) {
-          for_eight(first - simd_width, count,
-                    [&](std::size_t i) JOINERY_INLINE { prefetch(filter.tags[tag_slots[i]]); });
-        }
-        for_eight(first - lag, count, [&](std::size_t i) JOINERY_INLINE {
-          // The row's tags that its slot lacks.
-          values[i] = tag_pattern(tag_indices[i]) & ~std::uint32_t{load<std::uint16_t>(filter.tags[tag_slots[i]])};
+    BatchArray<std::uint32_t> missing_tags;  // those of each row that its slot lacks
+    run_kernel(
+        set_, [count, hash = WordHash(layout_.hash_seed), slots = layout_.slots, filter = TagFilter(layout_),
+               hashed = hashed_, homes = line_of_.data(), missing = missing_tags.data()](auto isa) JOINERY_INLINE {
+          const bool prefetches = filter.tags.stride * filter.slots > unprefetched_tag_bytes;
+          const std::size_t lag = lag_for(prefetches);
+          BatchArray<std::uint32_t> tag_slots;
+          BatchArray<std::uint32_t> tag_indices;
+          for (std::size_t first = 0; first < count + lag; first += simd_width) {
+            if (first < count) {
+              prefetch(hashed, first * sizeof(Word) + stream_distance);
+              hash_eight<Word>(isa, hash, hashed + first * sizeof(Word), homes + first, &tag_indices[first]);
+              bucket_eight(isa, homes + first, filter.slots, &tag_slots[first]);
+              bucket_eight(isa, homes + first, slots, homes + first);
+            }
+            if (prefetches) {
+              for_eight(first - simd_width, count,
+                        [&](std::size_t i) JOINERY_INLINE { prefetch(filter.tags[tag_slots[i]]); });
+            }
+            for_eight(first - lag, count, [&](std::size_t i) JOINERY_INLINE {
+              missing[i] = tag_pattern(tag_indices[i]) & ~std::uint32_t{load<std::uint16_t>(filter.tags[tag_slots[i]])};
+            });
+          }
         });
-      }
-    });
-    select(count, 0);
+    select(missing_tags.data(), count, 0);
     std::memset(values_, 0xff, count * sizeof no_row);
   }
 
-  void select(std::size_t count, std::uint32_t wanted) {
-    selected_ = select_rows(set_, values_, count, {wanted, true}, 0, selection_.data(), unused_.data());
+  void select(const std::uint32_t* values, std::size_t count, std::uint32_t wanted) {
+    selected_ = select_rows(set_, values, count, {wanted, true}, 0, selection_.data(), unused_.data());
   }
 
   void search_selected_lines() {

@@ -65,19 +65,9 @@ JOINERY_AVX2 inline void rank_eight(Avx2 /*set*/, const std::uint64_t* directory
 }
 #endif
 
-// Keys that lie close together, as sorted ones do, need no prefetch.
-template <class Word>
-bool needs_prefetch(std::size_t bytes, const std::byte* words, std::size_t count) {
-  constexpr Word near = 64 * batch_rows;
-  const auto is_near_first = [words](std::size_t i) {
-    return Word(load<Word>(words + i * sizeof(Word)) - load<Word>(words) + near) < 2 * near;
-  };
-  return bytes > unprefetched_bytes && !(is_near_first(count / 2) && is_near_first(count - 1));
-}
-
 // Replaces ranks or offsets with their values.
-[[gnu::noinline]] inline void read_range_values(const Layout& layout, bool prefetches, std::size_t count,
-                                                std::uint32_t* indices) {
+[[gnu::noinline]] inline void read_range_values(const Layout& layout, std::size_t count, std::uint32_t* indices) {
+  const bool prefetches = layout.bytes(Part::values) > unprefetched_bytes;
   const auto* const values = layout.get<std::uint32_t>(Part::values);
   const std::size_t lag = prefetches ? prefetch_distance : 0;
   for (std::size_t first = 0; first < count + lag; first += simd_width) {
@@ -90,7 +80,7 @@ bool needs_prefetch(std::size_t bytes, const std::byte* words, std::size_t count
 template <class Word>
 void search_range(InstructionSet set, const Layout& layout, const std::byte* words, std::size_t count,
                   std::uint32_t* indices) {
-  const bool prefetches = needs_prefetch<Word>(layout.bytes(Part::directory), words, count);
+  const bool prefetches = layout.bytes(Part::directory) > unprefetched_bytes;
   run_kernel(set, [=, low = static_cast<Word>(layout.range_low), size = layout.range_size, keys = layout.keys,
                    directory = layout.directory(), slots = layout.slots, has_values = layout.has(Part::values),
                    first_value = layout.first_value, absent = layout.value_count()](auto isa) JOINERY_INLINE {
@@ -110,9 +100,7 @@ void search_range(InstructionSet set, const Layout& layout, const std::byte* wor
       });
     }
   });
-  if (layout.has(Part::values)) {
-    read_range_values(layout, needs_prefetch<Word>(layout.bytes(Part::values), words, count), count, indices);
-  }
+  if (layout.has(Part::values)) read_range_values(layout, count, indices);
 }
 
 }  // namespace joinery::detail

@@ -16,6 +16,12 @@ inline constexpr std::size_t small_table_bytes = std::size_t{4} << 20;
 inline constexpr std::size_t partition_rows = 8192;
 inline constexpr std::size_t most_partitions = 1024;
 
+// A range of up to this many rows fits L2 whole. Partitioning it made a join up to 1.4 times as slow.
+inline constexpr std::size_t unpartitioned_range_rows = 16 * partition_rows;
+
+// One worker would group a larger partition alone, and out of cache.
+constexpr std::size_t most_rows_in_partition(std::size_t rows) { return rows / 16 + unpartitioned_range_rows; }
+
 // The paper's rule: the power of two that holds 1.125 slots a key.
 constexpr std::size_t papers_slots(std::size_t keys) { return std::bit_ceil(keys + keys / 8); }
 

@@ -66,7 +66,8 @@ inline Extent survey_range(const Input& input, std::size_t widest, std::uint64_t
     input.for_each_batch(first, std::min(first + 64, input.size), true, [&](const Rows& rows) {
       origin = rows.word(0);
       has_origin = true;
-      is_narrow = extent_of(rows, origin, input.word_bytes).span() < widest;
+      const Rows first_few{std::min(rows.size, simd_width), rows.words, rows.values};
+      is_narrow = extent_of(first_few, origin, input.word_bytes).span() < widest;
     });
   }
   if (!is_narrow) return {};
