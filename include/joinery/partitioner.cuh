@@ -59,7 +59,7 @@ struct FindPartitionStart {
 
   __device__ void operator()(std::uint32_t partition) const {
     offsets[partition] =
-        gpu::partition_point(0, rows, [&](std::uint32_t at) { return sorted_partitions[at] < partition; });
+        detail::partition_point(0, rows, [&](std::uint32_t at) { return sorted_partitions[at] < partition; });
   }
 };
 

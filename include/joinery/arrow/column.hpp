@@ -10,6 +10,7 @@
 #include <string>
 
 #include <joinery/arrow/rows.hpp>
+#include <joinery/core/bisection.hpp>
 #include <joinery/cpu/runtime/memory.hpp>
 
 namespace joinery {
@@ -136,13 +137,7 @@ class ArrowBinder {
     redirect(rows, path, [&](std::size_t index) {
       const std::size_t position = rows.first() + index;
       if (run < runs.size() && position < end_of(run) && (run == 0 || end_of(run - 1) <= position)) return run;
-      run = 0;
-      for (std::size_t end = runs.size(); run != end;) {
-        const std::size_t middle = (run + end) / 2;
-        const bool is_before = end_of(middle) <= position;
-        run = is_before ? middle + 1 : run;
-        end = is_before ? end : middle;
-      }
+      run = detail::partition_point(0, runs.size(), [&](std::size_t other) { return end_of(other) <= position; });
       if (run == runs.size() || end_of(run) >> 63 != 0) {
         reject_arrow(column_, "has run ends that do not cover its rows");
       }

@@ -113,9 +113,6 @@ class PrehashedColumn : public detail::ColumnAdaptor<PrehashedColumn<Keys>, Keys
   JOINERY_HOST_DEVICE std::size_t size() const { return this->base().size(); }
   JOINERY_HOST_DEVICE std::size_t base_row(std::size_t position) const { return position; }
   JOINERY_HOST_DEVICE ColumnFault fault_at(std::size_t row) const { return detail::fault_at(this->base(), row); }
-  JOINERY_HOST_DEVICE std::uint64_t valid_bits(std::size_t first, std::size_t count) const {
-    return detail::valid_bits(this->base(), first, count);
-  }
 
   JOINERY_ALLOW_HOST_TYPES
   JOINERY_HOST_DEVICE key_type operator[](std::size_t row) const {

@@ -40,9 +40,6 @@ class NullableRows {
   JOINERY_HOST_DEVICE Validity validity() const { return validity_; }
   JOINERY_HOST_DEVICE bool may_have_nulls() const { return validity_.bits != nullptr; }
   JOINERY_HOST_DEVICE bool is_null(std::size_t row) const { return validity_.is_null(row); }
-  JOINERY_HOST_DEVICE std::uint64_t valid_bits(std::size_t first, std::size_t count) const {
-    return validity_.valid_bits(first, count);
-  }
 
  private:
   std::size_t rows_ = 0;
@@ -232,18 +229,6 @@ JOINERY_HOST_DEVICE ColumnFault fault_at(const Keys& column, std::size_t row) {
     return column.fault_at(row);
   } else {
     return ColumnFault::none;
-  }
-}
-
-// A bit for each of 1 to 64 rows that is not null.
-template <Column Keys>
-JOINERY_HOST_DEVICE std::uint64_t valid_bits(const Keys& column, std::size_t first, std::size_t count) {
-  if constexpr (requires { column.valid_bits(first, count); }) {
-    return column.valid_bits(first, count);
-  } else {
-    std::uint64_t bits = 0;
-    for (std::size_t i = 0; i < count; ++i) bits |= std::uint64_t{!column.is_null(first + i)} << i;
-    return bits;
   }
 }
 

@@ -35,9 +35,6 @@ class CompositeColumn {
   JOINERY_HOST_DEVICE bool may_have_nulls() const { return may_have_nulls(Indices{}); }
   JOINERY_HOST_DEVICE bool is_null(std::size_t row) const { return null_pattern(row) != 0; }
   JOINERY_HOST_DEVICE NullPattern null_pattern(std::size_t row) const { return null_pattern(row, Indices{}); }
-  JOINERY_HOST_DEVICE std::uint64_t valid_bits(std::size_t first, std::size_t count) const {
-    return valid_bits(first, count, Indices{});
-  }
   JOINERY_HOST_DEVICE key_type operator[](std::size_t row) const { return key_ignoring(row, 0); }
   JOINERY_HOST_DEVICE ColumnFault fault_at(std::size_t row) const { return fault_at(row, Indices{}); }
 
@@ -55,11 +52,6 @@ class CompositeColumn {
   template <std::size_t... i>
   JOINERY_HOST_DEVICE NullPattern null_pattern(std::size_t row, std::index_sequence<i...>) const {
     return ((NullPattern{joinery::get<i>(fields_).is_null(row)} << i) | ...);
-  }
-
-  template <std::size_t... i>
-  JOINERY_HOST_DEVICE std::uint64_t valid_bits(std::size_t first, std::size_t count, std::index_sequence<i...>) const {
-    return (detail::valid_bits(joinery::get<i>(fields_), first, count) & ...);
   }
 
   template <std::size_t... i>

@@ -78,17 +78,13 @@ inline void check_same_length(std::size_t first, std::size_t second, const char*
   if (first != second) throw_error("joinery: %s differ in length: %zu and %zu", what, first, second);
 }
 
-inline void check_output_size(std::size_t size) {
-  require(size != 0, "joinery: an output buffer is empty; it needs room for at least one row");
-}
-
 // The rows that fit all the buffers which a kind writes. The other buffers may be empty.
 inline std::size_t output_capacity(const JoinRules& rules, std::size_t probe_rows, std::size_t build_rows,
                                    std::size_t marks) {
   std::size_t capacity = rules.writes_probe_rows() ? probe_rows : build_rows;
   if (rules.writes_build_rows() && build_rows < capacity) capacity = build_rows;
   if (rules.writes_marks() && marks < capacity) capacity = marks;
-  check_output_size(capacity);
+  require(capacity != 0, "joinery: an output buffer is empty; it needs room for at least one row");
   return capacity;
 }
 

@@ -10,6 +10,11 @@
 
 namespace joinery::detail {
 
+// Flipping this bit orders signed integers of so many bytes as unsigned ones.
+JOINERY_HOST_DEVICE constexpr std::uint64_t sign_bit_of(std::size_t bytes) {
+  return std::uint64_t{1} << (8 * bytes - 1);
+}
+
 // A greater key never has a smaller ordinal. Numbers of up to 64 bits have one each, wider integers
 // saturate, and strings go by their first 8 bytes.
 template <class Key, class Hasher>
@@ -41,7 +46,7 @@ struct KeyOrder {
       return key.words[1] == 0 ? key.words[0] : ~std::uint64_t{0};
     } else if constexpr (std::same_as<Key, Int128>) {
       const bool fits = key.words[1] + (key.words[0] >> 63) == 0;
-      return fits ? key.words[0] ^ (std::uint64_t{1} << 63) : (key.words[1] >> 63) - 1;
+      return fits ? key.words[0] ^ sign_bit : (key.words[1] >> 63) - 1;
     } else {
       std::uint64_t prefix = 0;
       for (std::size_t at = 0; at < 8; ++at) {
@@ -65,7 +70,7 @@ struct KeyOrder {
 
  private:
   using Bits = std::conditional_t<sizeof(Key) <= 4, std::uint32_t, std::uint64_t>;
-  static constexpr Bits sign_bit = Bits{1} << (8 * sizeof(Bits) - 1);
+  static constexpr Bits sign_bit = static_cast<Bits>(sign_bit_of(sizeof(Bits)));
 };
 
 template <class Key, class Hasher>

@@ -90,7 +90,6 @@ struct KeyPolicy {
   static constexpr bool is_word = detail::Word<Normal> && !has_own_equality;
   // The word is the key's value, sign-extended, so the keys can be mapped by range.
   static constexpr bool is_integer = is_word && detail::NarrowInteger<Key>;
-  static constexpr bool is_signed = std::is_signed_v<Key>;
   // Equal codes prove equal keys.
   static constexpr bool is_bijection =
       is_word && sizeof(Normal) == 4 && detail::Avalanching<Hasher> && requires { typename Hasher::is_bijection; };

@@ -16,6 +16,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <joinery/core/bisection.hpp>
 #include <joinery/core/config.hpp>
 #include <joinery/core/join_kind.hpp>
 
@@ -116,14 +117,8 @@ struct NullIndex {
 
   JOINERY_HOST_DEVICE std::uint32_t count_below(const UnknownCandidates& sorted, std::uint32_t field,
                                                 std::uint64_t hash) const {
-    std::uint32_t begin = 0;
-    for (std::uint32_t end = sorted.size; begin != end;) {
-      const std::uint32_t middle = begin + (end - begin) / 2;
-      const bool is_below = hash_of(sorted.rows[middle], field) < hash;
-      begin = is_below ? middle + 1 : begin;
-      end = is_below ? end : middle;
-    }
-    return begin;
+    return detail::partition_point(0, sorted.size,
+                                   [&](std::uint32_t i) { return hash_of(sorted.rows[i], field) < hash; });
   }
 };
 

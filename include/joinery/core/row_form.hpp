@@ -150,4 +150,10 @@ inline ValueType with_stored_width(ValueType type) {
   return type;
 }
 
+// Whether a column's values are integers that need no conversion to this type, and only its own validity hides any.
+inline bool holds_plain_integers(const AnyColumn& column, const ValueType& type) {
+  return column.type.counts_units() && column.type.has_encoding_of(type) && !column.nulls_equal &&
+         column.row_validity.bits == nullptr && column.struct_validity.bits == nullptr;
+}
+
 }  // namespace joinery::detail

@@ -27,7 +27,7 @@ std::vector<Bits> streams() {
           repeated_keys(partitioned, 9),
           hot_key(partitioned, 55),
           sequence(partitioned, 0, 3, 2),
-          shuffled(sequence(partitioned, 0, 2)),
+          shuffled(sequence(2 * partitioned, 0, 2)),
           joined(sequence(partitioned), unique_keys(2000)),
           joined(unique_keys(partitioned), sequence(2000))};
 }
@@ -130,7 +130,7 @@ std::size_t repeat_until_granted(WatchedResource& memory, const Call& call, cons
 }
 
 TEST_CASE("a refused allocation loses no row and adds none, and the call can be repeated", "[builder][threads]") {
-  const Bits bits = GENERATE(hot_key(partitioned, 20), sequence(partitioned, 0, 3, 2));
+  const Bits bits = GENERATE(hot_key(partitioned, 20), sequence(2 * partitioned, 0, 3, 2));
   const Keys keys = narrowed<std::uint32_t>(bits);
   ThreadPool pool(2);
   WatchedResource memory;

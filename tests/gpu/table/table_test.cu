@@ -214,7 +214,7 @@ TEST_CASE("a join that ends with build rows refuses to finish early, or to be pr
 
   const DeviceJoinOperator cancelled(JoinKind::right_anti, keys.view(), stream);
   CHECK_FALSE(cancelled.probe(keys.view(), stream).done());
-  CHECK_THROWS_WITH(cancelled.finish(stream), ContainsSubstring("drop none early"));
+  CHECK_THROWS_WITH(cancelled.finish(stream), ContainsSubstring("dropped early"));
 }
 
 struct CountWideKey {

@@ -24,7 +24,7 @@ struct BuildSide : SearchedTable {
 
 // Pairs for a residual, which sets passes[i] for each. If a probe row's first match is all that counts, it may leave
 // the rest of that row's pairs untested, and false.
-struct Candidates {
+struct PairsToTest {
   const std::uint32_t* positions;
   const std::uint32_t* build_rows;
   std::size_t count;
@@ -53,7 +53,7 @@ struct ProbeContext;
 
 // The caller's residual, and the stage that applies it, which a probe without one then does not compile.
 struct ResidualRef {
-  FunctionRef<void(const Candidates&)> evaluate;
+  FunctionRef<void(const PairsToTest&)> evaluate;
   void (*test_some_pairs)(const ProbeContext& context, ProbeBatch& batch, Output& output);
 };
 
@@ -71,7 +71,7 @@ struct ProbeContext {
   InstructionSet instruction_set() const { return build.options->instruction_set; }
 
   // The residual gets the rows' ids.
-  [[gnu::noinline]] void evaluate_residual(ProbeBatch& batch, Candidates candidates) const {
+  [[gnu::noinline]] void evaluate_residual(ProbeBatch& batch, PairsToTest candidates) const {
     BatchArray<std::uint32_t> ids;
     std::memcpy(ids.data(), candidates.positions, candidates.count * sizeof ids[0]);
     keys.to_row_ids(ids.data(), candidates.count);

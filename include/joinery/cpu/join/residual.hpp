@@ -33,7 +33,7 @@ concept ResidualPredicate = std::copy_constructible<Residual> && detail::is_resi
 namespace detail {
 
 template <class Residual>
-void evaluate_residual(Residual& residual, const Candidates pairs) {
+void evaluate_residual(Residual& residual, const PairsToTest pairs) {
   if constexpr (!std::predicate<Residual&, std::uint32_t, std::uint32_t>) {
     residual(std::span(pairs.probe_rows, pairs.count), std::span(pairs.build_rows, pairs.count),
              std::span(pairs.passes, pairs.count));
@@ -58,7 +58,7 @@ auto with_residual(Residual& residual, const Use& use) {
   } else if constexpr (is_instance<Residual, std::optional>) {
     return residual.has_value() ? detail::with_residual(*residual, use) : use(nullptr);
   } else {
-    const auto evaluate = [&residual](const Candidates& pairs) { detail::evaluate_residual(residual, pairs); };
+    const auto evaluate = [&residual](const PairsToTest& pairs) { detail::evaluate_residual(residual, pairs); };
     const ResidualRef erased{evaluate, test_some_pairs};
     return use(&erased);
   }

@@ -168,11 +168,9 @@ struct RuntimeKeys {
     if (fields.size() != packing.parts.size()) return false;
     for (std::size_t i = 0; i < fields.size(); ++i) {
       const AnyColumn& field = fields[i];
-      const bool is_word = field.type.counts_units() && field.type.width == 8 &&
-                           field.type.has_encoding_of(packing.types[i].type) && !field.nulls_equal;
-      const bool is_plain = field.layout == AnyColumn::Layout::array && field.value_count != 0 &&
-                            field.row_validity.bits == nullptr && field.struct_validity.bits == nullptr;
-      if (!is_word || !is_plain || (~packing.parts[i].excess_bits << packing.parts[i].shift & top_bit) != 0) {
+      const bool is_word = holds_plain_integers(field, packing.types[i].type) && field.type.width == 8;
+      const bool is_array = field.layout == AnyColumn::Layout::array && field.value_count != 0;
+      if (!is_word || !is_array || (~packing.parts[i].excess_bits << packing.parts[i].shift & top_bit) != 0) {
         return false;
       }
     }
@@ -181,9 +179,8 @@ struct RuntimeKeys {
 
   static bool is_array_of_words(std::span<const AnyColumn> fields, const KeyForm& form) {
     const AnyColumn& field = fields[0];
-    return form.types.size() == 1 && field.type.counts_units() && field.type.has_encoding_of(form.types[0].type) &&
-           field.type.width == form.word_bytes && field.indexing == AnyColumn::Indexing::direct && !field.nulls_equal &&
-           field.row_validity.bits == nullptr && field.struct_validity.bits == nullptr;
+    return form.types.size() == 1 && holds_plain_integers(field, form.types[0].type) &&
+           field.type.width == form.word_bytes && field.indexing == AnyColumn::Indexing::direct;
   }
 };
 

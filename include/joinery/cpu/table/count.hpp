@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include <joinery/core/bisection.hpp>
 #include <joinery/cpu/table/partitioning.hpp>
 #include <joinery/cpu/table/sizing.hpp>
 
@@ -23,7 +24,7 @@ struct Counts {
   LayoutKind layout_kind = LayoutKind::home_lines;
   bool is_crowded = false;  // then the rest is not to be used
 
-  Extent extent;
+  KeyRange range;
   std::uint64_t range_low = 0;
   unsigned range_shift = 0;  // turns an offset into its partition
 
@@ -35,7 +36,7 @@ struct Counts {
   HotKeys hot;
   Buffer<std::uint32_t> hot_values;  // their rows, key after key
 
-  bool ascends() const { return layout_kind == LayoutKind::by_range && extent.ascends; }
+  bool ascends() const { return layout_kind == LayoutKind::by_range && range.ascends; }
 };
 
 // What an attempt at a build may do. Each retry after crowding changes something.
@@ -82,18 +83,18 @@ class Counter {
     std::size_t partitions = std::min(std::max<std::size_t>(input_.size / partition_rows, 1), most_partitions);
     if (strategy_.tries_range && !input_.form.has_records()) {
       std::uint64_t origin = 0;
-      counts_.extent = survey_range(input_, budget_for(input_, input_.size, is_compact).widest_range(), origin);
-      const Extent& extent = counts_.extent;
-      counts_.extent.ascends &= extent.rows == input_.size;  // nulls would hide where partitions start
-      if (extent.rows != 0 && extent.span() < budget_for(input_, extent.rows, is_compact).widest_range()) {
+      counts_.range = survey_range(input_, budget_for(input_, input_.size, is_compact).widest_range(), origin);
+      const KeyRange& range = counts_.range;
+      counts_.range.ascends &= range.rows == input_.size;  // nulls would hide where partitions start
+      if (range.rows != 0 && range.span() < budget_for(input_, range.rows, is_compact).widest_range()) {
         counts_.layout_kind = LayoutKind::by_range;
-        counts_.range_low = (origin + static_cast<std::uint64_t>(extent.least)) & input_.word_mask();
+        counts_.range_low = (origin + static_cast<std::uint64_t>(range.least)) & input_.word_mask();
         input_.map_by_range(counts_.range_low);
-        if (input_.size <= unpartitioned_range_rows && !extent.ascends && !is_compact) partitions = 1;
+        if (input_.size <= unpartitioned_range_rows && !range.ascends && !is_compact) partitions = 1;
         // Partitions hold whole slots, and the last one has the offset of the absent keys.
-        const std::size_t offsets = std::max<std::size_t>(keys_per_range_slot, ceil_div(extent.span() + 2, partitions));
+        const std::size_t offsets = std::max<std::size_t>(keys_per_range_slot, ceil_div(range.span() + 2, partitions));
         counts_.range_shift = static_cast<unsigned>(std::countr_zero(std::bit_ceil(offsets)));
-        partitions = ((extent.span() + 1) >> counts_.range_shift) + 1;
+        partitions = ((range.span() + 1) >> counts_.range_shift) + 1;
       }
     }
     counts_.partitions = Buffer<Partition>::zeroed(partitions, options_.memory);
@@ -101,18 +102,14 @@ class Counter {
 
   // Keys that ascend are unique, and lie in their partitions already.
   void find_partitions_in_order() const {
-    counts_.rows = counts_.extent.rows;
+    counts_.rows = counts_.range.rows;
     for_each_item(options_.executor, partition_count(), [&](std::size_t index, Scratch& /*scratch*/) {
-      std::size_t first = 0;
-      for (std::size_t end = index == 0 ? 0 : input_.size; first != end;) {
-        const std::size_t middle = (first + end) / 2;
-        bool is_before = false;
-        input_.for_each_batch(middle, middle + 1, false,
-                              [&](const Rows& rows) { is_before = rows.word(0) >> counts_.range_shift < index; });
-        first = is_before ? middle + 1 : first;
-        end = is_before ? end : middle;
-      }
-      counts_.partitions[index].start = first;
+      const auto is_before = [&](std::size_t position) {
+        std::uint64_t offset = 0;
+        input_.for_each_batch(position, position + 1, false, [&](const Rows& rows) { offset = rows.word(0); });
+        return offset >> counts_.range_shift < index;
+      };
+      counts_.partitions[index].start = index == 0 ? 0 : detail::partition_point(0, input_.size, is_before);
     });
     for (std::size_t index = partition_count(), end = input_.size; index-- > 0;) {
       Partition& partition = counts_.partitions[index];
@@ -155,7 +152,8 @@ class Counter {
   }
 
   // If the keys seem unique, the rows are staged in memory that can then become the lines. That saves a third of the
-  // peak and of the page faults. Repeats show as partitions that differ more than their square root.
+  // peak and of the page faults. With unique keys, the variance of the partitions' sizes is about their mean. Three
+  // times that suggests repeats.
   std::size_t home_lines_to_stage_in() const {
     std::size_t rows = 0;
     std::size_t largest = 0;

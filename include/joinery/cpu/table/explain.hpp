@@ -36,7 +36,7 @@ namespace joinery::detail {
   if (is_compact) return text + "probe: tags and pointer from the directory, then a line\n";
   text += format("probe: the home line, then the directory for %.1f%% of the keys",
                  100.0 * layout.statistics.overflowed_keys / layout.keys);
-  const std::size_t sixteenths = filtered_sixteenths(layout);
+  const std::size_t sixteenths = tags_first_below_sixteenths(layout);
   return text +
          (sixteenths == 0 ? "\n" : format("; tags first where under %zu%% of a batch hits\n", 100 * sixteenths / 16));
 }

@@ -7,8 +7,8 @@
 
 namespace joinery {
 
-// Bounds for any keys, in either layout. Unique keys peak well below them: at about 1.1 times the table from whole
-// columns, and 1.5 times from batches.
+// Bounds for any keys, in either layout. A large table of random, unique keys peaks well below them: at about 1.1 times
+// its size from whole columns, and 1.5 times from batches.
 struct Footprint {
   std::size_t table_bytes;
   std::size_t peak_bytes;           // while building from whole columns, the table included

@@ -1,6 +1,7 @@
 // Finds which of a partition's rows have the same key.
 //
-// Every row writes its number to a cell that its word chooses, the last row first, and then reads the cell back. If it
+// A scratch hash table has cells that each hold one row's number. Every row writes its number to the cell that its word
+// chooses, the last row first, and then reads the cell back. If it
 // finds a row with its own key, that is the key's first row. The others try again with another choice of cells. No
 // step branches on the data, and no cell is ever cleared.
 #pragma once
@@ -194,8 +195,8 @@ class Grouping {
     return kept;
   }
 
-  // The two steps take turns in the same memory, so that a partition's scratch stays in L2. Each array has a number
-  // for every row, but the last, which has at least three.
+  // The two steps take turns in the same memory, so that a partition's scratch stays in L2. Each array has one element
+  // for each row. `cells` and `grouped` have at least three.
   struct SearchArrays {
     std::uint32_t* open;        // the rows whose first row is not known yet
     std::uint32_t* found;       // what this round has found for them

@@ -110,7 +110,7 @@ class Partitioning {
     for_each_index(chosen, rows.size, [=, &addresses](std::size_t i, std::size_t destination) JOINERY_INLINE {
       addresses[i] = std::exchange(cursors[destination], cursors[destination] + word_bytes_of(destination) + 4);
     });
-    // A hot key's row has no room for a word, so its halves go where the value then overwrites them.
+    // A hot key's row keeps only its value. To avoid a branch, its word is written there first, and then overwritten.
     for_each_index(addresses.data(), rows.size, [=](std::size_t i, std::size_t address) JOINERY_INLINE {
       const std::size_t own_bytes = word_bytes_of(chosen[i]);
       prefetch(bytes_at(address), 2 * cache_line);

@@ -110,20 +110,20 @@ class Scanner {
   // Takes the fewest arrays that fit. One load from an array of values beat a rank and a value at every size, and a
   // rank alone beat that load beyond the cache.
   void allocate_range() {
-    const std::size_t size = counts_.extent.span() + 1;
+    const std::size_t size = counts_.range.span() + 1;
     layout_.range_low = counts_.range_low;
     layout_.range_size = low_half(size);
     const std::size_t value_bytes = (size + 1) * sizeof(std::uint32_t);
-    const bool counts_up = counts_.ascends() && counts_.extent.values_count_up && !sums_.gathers_payloads;
+    const bool counts_up = counts_.ascends() && counts_.range.values_count_up && !sums_.gathers_payloads;
     const bool is_cached = value_bytes <= small_table_bytes / 8 && size <= 16 * std::size_t{layout_.keys};
     const bool is_dense = size <= 5 * std::size_t{layout_.keys} && value_bytes + bytes_of_runs() <= budget_.bytes();
     if (counts_up && size == layout_.keys) {
-      layout_.first_value = counts_.extent.first_value;
+      layout_.first_value = counts_.range.first_value;
     } else if (is_cached || (is_dense && !counts_up)) {
       allocate(Part::values, value_bytes);
     } else {
       layout_.slots = low_half(size / keys_per_range_slot + 1);
-      layout_.first_value = counts_up ? counts_.extent.first_value : 0;
+      layout_.first_value = counts_up ? counts_.range.first_value : 0;
       allocate(Part::directory, layout_.slots * sizeof(std::uint64_t));
       if (!counts_up) allocate(Part::values, (std::size_t{layout_.keys} + 1) * sizeof(std::uint32_t));
     }

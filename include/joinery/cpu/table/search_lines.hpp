@@ -17,7 +17,7 @@ inline constexpr std::size_t uncached_bytes = std::size_t{24} << 20;
 inline constexpr std::size_t unprefetched_tag_bytes = std::size_t{8} << 20;
 
 // The hit rate, in sixteenths, below which a batch is faster with the tags tested first.
-inline std::size_t filtered_sixteenths(const Layout& layout) {
+inline std::size_t tags_first_below_sixteenths(const Layout& layout) {
   const std::size_t bytes = layout.bytes(Part::lines);
   return bytes <= cached_bytes ? 0 : bytes <= uncached_bytes ? 3 : 5;
 }
@@ -51,7 +51,7 @@ class LineSearch {
 
   // Each batch is sampled afresh, so a cursor has nothing to learn and a table no state to share.
   bool expects_hits(std::size_t count) {
-    const std::size_t sixteenths = filtered_sixteenths(layout_);
+    const std::size_t sixteenths = tags_first_below_sixteenths(layout_);
     if (sixteenths == 0 || count < 4 * sampled_rows) return true;
     test_tags(sampled_rows);
     return 16 * selected_ >= sixteenths * sampled_rows;

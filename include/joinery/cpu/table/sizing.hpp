@@ -16,11 +16,13 @@ inline constexpr std::size_t small_table_bytes = std::size_t{4} << 20;
 inline constexpr std::size_t partition_rows = 8192;
 inline constexpr std::size_t most_partitions = 1024;
 
-// A range of up to this many rows fits L2 whole. Partitioning it made a join up to 1.4 times as slow.
+// A range of up to this many rows is one partition, since its values fit L2. That makes a join up to 1.4 times as fast,
+// for up to 6 MB of scratch.
 inline constexpr std::size_t unpartitioned_range_rows = 16 * partition_rows;
 
-// One worker would group a larger partition alone, and out of cache.
-constexpr std::size_t most_rows_in_partition(std::size_t rows) { return rows / 16 + unpartitioned_range_rows; }
+// A larger partition counts as crowded: one worker would have to group it alone, and out of cache.
+constexpr std::size_t most_rows_in_partition(std::size_t rows) { return rows / 16 + 16 * partition_rows; }
+static_assert(unpartitioned_range_rows <= most_rows_in_partition(0));
 
 // The paper's rule: the power of two that holds 1.125 slots a key.
 constexpr std::size_t papers_slots(std::size_t keys) { return std::bit_ceil(keys + keys / 8); }
@@ -75,8 +77,8 @@ struct Budget {
     return std::min(std::max(keys / 2, std::min(fitting, papers_slots(keys))), std::size_t{1} << 31);
   }
 
-  // A range needs a tag for each of its words, and 8 bytes a row at worst for values and runs. A small one may take
-  // what its home lines would.
+  // The widest range of keys whose directory fits the budget, after 8 bytes a row for values and runs. A small table
+  // may take as much as it would with home lines.
   std::size_t widest_range() const {
     const std::size_t budget_bytes = std::max(bytes(), is_compact ? 0 : std::min(64 * rows, small_table_bytes));
     const std::size_t directory_bytes = std::max(budget_bytes, 8 * rows + 8) - 8 * rows;

@@ -12,7 +12,7 @@
 namespace joinery::detail {
 
 // Words are measured by their distance from one of them, modulo their width, so their sign does not matter.
-struct Extent {
+struct KeyRange {
   std::size_t rows = 0;
   std::int64_t least = std::numeric_limits<std::int64_t>::max();
   std::int64_t greatest = std::numeric_limits<std::int64_t>::min();
@@ -22,7 +22,7 @@ struct Extent {
 
   std::uint64_t span() const { return static_cast<std::uint64_t>(greatest) - static_cast<std::uint64_t>(least); }
 
-  void append(const Extent& next) {
+  void append(const KeyRange& next) {
     if (next.rows == 0) return;
     if (rows == 0) first_value = next.first_value;
     ascends = ascends && next.ascends && (rows == 0 || greatest < next.least);
@@ -33,32 +33,31 @@ struct Extent {
   }
 };
 
-inline Extent extent_of(const Rows rows, std::uint64_t origin, std::size_t word_bytes) {
+inline KeyRange range_of(const Rows rows, std::uint64_t origin, std::size_t word_bytes) {
   const std::size_t unused_bits = 64 - 8 * word_bytes;
   const auto distance = [=](std::size_t i) {
     return static_cast<std::int64_t>((rows.word(i) - origin) << unused_bits) >> unused_bits;
   };
-  Extent extent{rows.size, distance(0), distance(rows.size - 1)};
+  KeyRange range{rows.size, distance(0), distance(rows.size - 1)};
 
   // Deltas below this cannot wrap a 4-byte key around within one batch.
   constexpr std::uint64_t delta_limit = (std::uint64_t{1} << 31) / batch_rows;
   const std::uint64_t delta_bits =
       or_of_rows(rows.size - 1, [=](std::size_t i) { return rows.word(i + 1) - rows.word(i) - 1; });
-  extent.ascends = (delta_bits & low_bits(8 * word_bytes)) < delta_limit && extent.least <= extent.greatest;
-  extent.first_value = rows.values[0];
-  extent.values_count_up = extent.ascends && !any_row(rows.size - 1, [=](std::size_t i) {
-                             return rows.values[i + 1] - rows.values[i] != 1;
-                           });
-  if (extent.ascends) return extent;
+  range.ascends = (delta_bits & low_bits(8 * word_bytes)) < delta_limit && range.least <= range.greatest;
+  range.first_value = rows.values[0];
+  range.values_count_up =
+      range.ascends && !any_row(rows.size - 1, [=](std::size_t i) { return rows.values[i + 1] - rows.values[i] != 1; });
+  if (range.ascends) return range;
   for (std::size_t i = 0; i < rows.size; ++i) {
-    extent.least = std::min(extent.least, distance(i));
-    extent.greatest = std::max(extent.greatest, distance(i));
+    range.least = std::min(range.least, distance(i));
+    range.greatest = std::max(range.greatest, distance(i));
   }
-  return extent;
+  return range;
 }
 
-// The extent of all rows around `origin`, or one without rows if they spread wider than `widest`.
-inline Extent survey_range(const Input& input, std::size_t widest, std::uint64_t& origin) {
+// The range of all rows around `origin`, or one without rows if they spread wider than `widest`.
+inline KeyRange survey_range(const Input& input, std::size_t widest, std::uint64_t& origin) {
   // The first few rows that are not null give the origin, and rule out most keys that fill no range.
   bool has_origin = false;
   bool is_narrow = false;
@@ -66,27 +65,26 @@ inline Extent survey_range(const Input& input, std::size_t widest, std::uint64_t
     input.for_each_batch(first, std::min(first + 64, input.size), true, [&](const Rows& rows) {
       origin = rows.word(0);
       has_origin = true;
-      const Rows first_few{std::min(rows.size, simd_width), rows.words, rows.values};
-      is_narrow = extent_of(first_few, origin, input.word_bytes).span() < widest;
+      is_narrow = range_of(rows, origin, input.word_bytes).span() < widest;
     });
   }
   if (!is_narrow) return {};
 
   Scratch scratch;
-  auto* const extents = scratch.room_for<Extent>(input.morsels.count(), input.options.memory);
+  auto* const ranges = scratch.room_for<KeyRange>(input.morsels.count(), input.options.memory);
   std::atomic<bool> is_too_wide = false;
   input.morsels.for_each([&](std::size_t morsel, std::size_t first, std::size_t end) {
-    Extent extent;
+    KeyRange range;
     for (; first < end && !is_too_wide.load(std::memory_order_relaxed); first += batch_rows) {
       input.for_each_batch(first, std::min(first + batch_rows, end), true,
-                           [&](const Rows& rows) { extent.append(extent_of(rows, origin, input.word_bytes)); });
-      if (extent.rows != 0 && extent.span() >= widest) is_too_wide = true;
+                           [&](const Rows& rows) { range.append(range_of(rows, origin, input.word_bytes)); });
+      if (range.rows != 0 && range.span() >= widest) is_too_wide = true;
     }
-    extents[morsel] = extent;
+    ranges[morsel] = range;
   });
-  Extent whole;
-  for (std::size_t morsel = 0; morsel < input.morsels.count(); ++morsel) whole.append(extents[morsel]);
-  return is_too_wide ? Extent{} : whole;
+  KeyRange whole;
+  for (std::size_t morsel = 0; morsel < input.morsels.count(); ++morsel) whole.append(ranges[morsel]);
+  return is_too_wide ? KeyRange{} : whole;
 }
 
 // A key with a large share of the rows. It gets a partition of its own, which needs no grouping and which all workers

@@ -94,7 +94,7 @@ class CandidateShare {
     const auto has_begun = [&](std::uint32_t chunk) {
       return all_.chunk_starts[chunk] + chunk * work_per_chunk <= work;
     };
-    return gpu::partition_point(1, all_.chunks(), has_begun) - 1;
+    return detail::partition_point(1, all_.chunks(), has_begun) - 1;
   }
 
   [[nodiscard]] __device__ std::uint64_t candidate_at(std::uint64_t work, std::uint32_t chunk) const {

@@ -71,7 +71,7 @@ class DeviceCursor {
         stream_(stream.get()),
         is_done_(source->done()),
         source_(is_done_ ? nullptr : std::move(source)) {
-    if (source_) source_->is_awaited = true;
+    if (source_) source_->has_unfinished_cursor = true;
   }
 
   [[nodiscard]] bool done() const { return is_done_; }
@@ -94,10 +94,10 @@ class DeviceCursor {
  private:
   std::uint64_t step(const detail::gpu::Output& output) {
     if (!source_) throw std::logic_error("joinery: this cursor has been moved from");
-    source_->is_awaited = false;  // after an exception, the batch may be probed again
+    source_->has_unfinished_cursor = false;  // after an exception, the batch may be probed again
     const std::uint64_t rows = source_->step(output);
     is_done_ = source_->done();
-    source_->is_awaited = !is_done_;
+    source_->has_unfinished_cursor = !is_done_;
     if (is_done_) source_.reset();
     return rows;
   }

@@ -110,7 +110,7 @@ struct ListNullGroup {
     const NullPattern pattern = sorted_patterns[at];
     if (at != 0 && sorted_patterns[at - 1] == pattern) return;
     const auto is_in_group = [&](std::uint32_t other) { return sorted_patterns[other] == pattern; };
-    groups[atomicAdd(group_count, 1U)] = {pattern, at, gpu::partition_point(at, rows, is_in_group)};
+    groups[atomicAdd(group_count, 1U)] = {pattern, at, detail::partition_point(at, rows, is_in_group)};
   }
 };
 

@@ -48,7 +48,7 @@ class ProbePass final : public RowSource {
         status_(queue, column_->size() <= small_batch_rows && !needs_.candidate_checks.any()) {}
 
   ~ProbePass() override {
-    if (is_awaited) state_.leave_open();
+    if (has_unfinished_cursor) state_.leave_open();
   }
 
   [[nodiscard]] bool done() const override { return stage_ == Stage::search && is_last_piece(); }

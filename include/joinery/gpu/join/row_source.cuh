@@ -15,7 +15,7 @@ class RowSource {
   virtual ~RowSource() = default;
 
   // Set by a cursor between its steps. A probe that is destroyed then has left build rows unmarked.
-  bool is_awaited = false;
+  bool has_unfinished_cursor = false;
 
   [[nodiscard]] virtual bool done() const = 0;
 

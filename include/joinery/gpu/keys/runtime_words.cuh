@@ -58,9 +58,7 @@ class PackedArrays {
     if (kind == WordKind::hash || columns.size() > most_fields) return;
     for (std::uint32_t i = 0, shift = 0; i < columns.size(); shift += 8 * fields_[i++].width) {
       const AnyColumn& column = columns[i];
-      const bool is_plain = column.indexing == AnyColumn::Indexing::direct && !column.nulls_equal &&
-                            column.row_validity.bits == nullptr && column.struct_validity.bits == nullptr;
-      if (!is_plain || !column.type.counts_units() || !column.type.has_encoding_of(build_fields[i].type)) return;
+      if (column.indexing != AnyColumn::Indexing::direct || !holds_plain_integers(column, build_fields[i].type)) return;
       fields_[i] = {column.values, column.validity, column.type.width, shift};
     }
     count_ = narrow(columns.size());
@@ -94,14 +92,14 @@ class PackedArrays {
  private:
   static constexpr std::uint32_t most_fields = 3;
 
-  struct PackedField {
+  struct Field {
     const void* values = nullptr;
     Validity validity;
     std::uint32_t width = 0;
     std::uint32_t shift = 0;
   };
 
-  Array<PackedField, most_fields> fields_;
+  Array<Field, most_fields> fields_;
   std::uint32_t count_ = 0;
 };
 

@@ -9,6 +9,7 @@
 #include <optional>
 #include <type_traits>
 
+#include <joinery/core/key_order.hpp>
 #include <joinery/core/key_policy.hpp>
 #include <joinery/gpu/keys/column.cuh>
 
@@ -22,9 +23,8 @@ struct OptionalWord {
   bool is_present = false;
 };
 
-// Flipping this bit orders signed keys as unsigned words.
 constexpr std::uint64_t sign_bit(bool is_signed, WordKind kind) {
-  return is_signed ? std::uint64_t{1} << (kind == WordKind::key32 ? 31 : 63) : 0;
+  return is_signed ? sign_bit_of(kind == WordKind::key32 ? 4 : 8) : 0;
 }
 
 // An array of 32-bit or 64-bit integers. All such key types share one copy of each kernel.

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include <joinery/core/bisection.hpp>
 #include <joinery/gpu/runtime/limits.cuh>
 #include <joinery/gpu/runtime/queue.cuh>
 
@@ -43,25 +44,11 @@ __host__ __device__ constexpr T greater(T a, T b) {
 template <class T, std::size_t size>
 using Array = T[size];  // NOLINT(modernize-avoid-c-arrays)
 
-// The first index from `begin` up to `end` that is not before the sought place, by bisection.
-template <class IsBefore>
-__device__ std::uint32_t partition_point(std::uint32_t begin, std::uint32_t end, const IsBefore& is_before) {
-  while (begin != end) {
-    const std::uint32_t middle = begin + (end - begin) / 2;
-    if (is_before(middle)) {
-      begin = middle + 1;
-    } else {
-      end = middle;
-    }
-  }
-  return begin;
-}
-
 // Which of the ranges from `first` up to `end` holds a position, given their ascending starts.
 template <class Start>
 __device__ std::uint32_t range_holding(std::uint64_t position, const Start* starts, std::uint32_t first,
                                        std::uint32_t end) {
-  return gpu::partition_point(first + 1, end, [&](std::uint32_t range) { return starts[range] <= position; }) - 1;
+  return detail::partition_point(first + 1, end, [&](std::uint32_t range) { return starts[range] <= position; }) - 1;
 }
 
 struct Grid {

@@ -50,7 +50,7 @@ class ThreadLookups {
       matches[i] = row_or_none(is_open_[i], index.row_in(lines[i], codes[i]));
       is_open_.clear_if(i, matches[i] == no_row && !lines[i].is_full());
     }
-    accept_matches(table_.entries_decide() || table_.csr.ranking.has_32_bits());
+    accept_matches(table_.entries_prove_match() || table_.csr.ranking.has_32_bits());
   }
 
   // Looks where an even spread would put the code. That is exact for dense keys, and right for two in three others.
@@ -74,7 +74,7 @@ class ThreadLookups {
       matches[i] = is_match ? matches[i] - home.first_entry : no_row;
       is_open_.clear_if(i, !is_match && buckets[i].size() <= 1);
     }
-    accept_matches(table_.entries_decide());
+    accept_matches(table_.entries_prove_match());
   }
 
   // Each lane takes its own next open row, so a warp makes only as many searches as its busiest lane.
@@ -94,11 +94,11 @@ class ThreadLookups {
   [[nodiscard]] __device__ std::uint32_t code(unsigned i) const { return code_of(whole_rank(own_.ranks[i])); }
 
   // Closes the rows for which the look has found the right rank.
-  __device__ void accept_matches(bool remainders_decide) {
+  __device__ void accept_matches(bool remainders_prove_match) {
 #pragma unroll
     for (unsigned i = 0; i < rows; ++i) {
       if (matches[i] == no_row) continue;
-      is_open_.clear_if(i, remainders_decide || table_.rank_of_row(matches[i]) == whole_rank(own_.ranks[i]));
+      is_open_.clear_if(i, remainders_prove_match || table_.rank_of_row(matches[i]) == whole_rank(own_.ranks[i]));
     }
   }
 
@@ -140,7 +140,7 @@ void find_rows_directly(const Queue& queue, const GlobalTable<Words>& table, con
     const Grid grid{divide_up(extent.size(), block_threads * Read::reads_in_flight)};
     launch(queue, kernel, grid, searched, shortcuts, source, extent, writer);
   };
-  if (table.csr.entries_decide()) {
+  if (table.csr.entries_prove_match()) {
     run(GlobalTable<NoWords>{table.csr, {}});
   } else {
     run(table);

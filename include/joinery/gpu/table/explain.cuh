@@ -84,7 +84,7 @@ inline std::string explain(const Queue& queue, const TableStorage& storage, std:
   text += "layout: " + explain_layout(storage) + "\n";
   text += "built: " + explain_build(storage) + "\n";
   text += std::string("keys: ") + (table.may_repeat ? "may repeat" : "unique") + ", and " +
-          (table.entries_decide() ? "not read to find a match" : "read to find a match") + "\n";
+          (table.entries_prove_match() ? "not read to find a match" : "read to find a match") + "\n";
   text += "fill: " + number(buckets.filled.value) + " of " + number(table.layout.buckets()) + " buckets, longest " +
           number(buckets.longest.value) + "\n";
   return text + explain_routes(storage);

@@ -164,7 +164,7 @@ struct Csr {
   bool may_repeat = true;         // Two rows may share a rank,
   bool may_collide = true;        // and if words are hashes, two different keys.
 
-  [[nodiscard]] __host__ __device__ bool entries_decide() const {
+  [[nodiscard]] __host__ __device__ bool entries_prove_match() const {
     return ranking.has_32_bits() && layout.keeps_whole_remainder();
   }
 

@@ -130,7 +130,7 @@ class BucketSorter {
     if (other_row >= layout.row_count()) return by_remainder;
     if (row == other_row) return 0;
 
-    if (!table_.entries_decide()) {
+    if (!table_.entries_prove_match()) {
       const std::uint64_t rank = table_.ranking.rank_of(words_.word(row));
       const std::uint64_t other_rank = table_.ranking.rank_of(words_.word(other_row));
       if (rank != other_rank) return rank < other_rank ? -1 : 1;
@@ -168,7 +168,7 @@ class BucketSorter {
       entries[i] = sorted[i];
       has_tie |= i != 0 && table_.layout.remainder_of(sorted[i]) == table_.layout.remainder_of(sorted[i - 1]);
     }
-    if (has_tie && !table_.entries_decide()) return false;
+    if (has_tie && !table_.entries_prove_match()) return false;
     repeats_ |= has_tie;
     return true;
   }

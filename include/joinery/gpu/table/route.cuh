@@ -82,7 +82,7 @@ class RouteChooser {
   // Each piece of rows reads the whole table, at 3 ps a build row, or 35 if it reads the keys too. A few tiles, or a
   // few buckets, would leave the device idle.
   [[nodiscard]] bool tiles_pay(std::uint64_t piece_rows) const {
-    return piece_rows >= table_.stored_rows / (table_.entries_decide() ? 8 : 2) &&
+    return piece_rows >= table_.stored_rows / (table_.entries_prove_match() ? 8 : 2) &&
            piece_rows >= 4 * device_.resident_threads && table_.used_buckets() >= 2 * device_.multiprocessors;
   }
 
@@ -103,7 +103,7 @@ class RouteChooser {
 
   [[nodiscard]] bool is_cached() const {
     const std::uint64_t table_bytes = Buckets::table_bytes(table_.stored_rows, table_.used_buckets());
-    return table_bytes + key_bytes(!table_.entries_decide()) <= cached_bytes(device_);
+    return table_bytes + key_bytes(!table_.entries_prove_match()) <= cached_bytes(device_);
   }
 
   // Leaves a quarter of the budget for the probe's pieces.

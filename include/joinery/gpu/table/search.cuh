@@ -11,7 +11,7 @@
 
 namespace joinery::detail::gpu {
 
-// Stands in for the build column where entries decide. Such a search is compiled once, for all key types.
+// Stands in for the build column where entries prove a match. Such a search is compiled once, for all key types.
 struct NoWords {
   static constexpr unsigned reads_in_flight = 8;
 
@@ -23,7 +23,9 @@ struct GlobalTable {
   Csr csr;
   Words words;
 
-  [[nodiscard]] __device__ bool entries_decide() const { return std::same_as<Words, NoWords> || csr.entries_decide(); }
+  [[nodiscard]] __device__ bool entries_prove_match() const {
+    return std::same_as<Words, NoWords> || csr.entries_prove_match();
+  }
   [[nodiscard]] __device__ Run bucket(std::uint32_t index) const { return csr.bucket(index); }
   [[nodiscard]] __device__ std::uint32_t entry_at(std::uint32_t position) const { return csr.entry_at(position); }
 
@@ -41,13 +43,13 @@ struct GlobalTable {
 template <class IsBefore>
 __device__ std::uint32_t partition_point_near_begin(Run run, const IsBefore& is_before) {
   if (run.size() == 0 || !is_before(run.begin)) return run.begin;
-  return gpu::partition_point(run.begin + 1, run.end, is_before);
+  return detail::partition_point(run.begin + 1, run.end, is_before);
 }
 
 template <class IsBefore>
 __device__ std::uint32_t partition_point_near_end(Run run, const IsBefore& is_before) {
   if (run.size() == 0 || is_before(run.end - 1)) return run.end;
-  return gpu::partition_point(run.begin, run.end - 1, is_before);
+  return detail::partition_point(run.begin, run.end - 1, is_before);
 }
 
 // The first position in the bucket whose entry is not below `entry`. Few buckets have over four rows, and reading those
@@ -62,7 +64,7 @@ __device__ std::uint32_t first_not_below(const Table& table, Run bucket, std::ui
     below += (i < bucket.size() ? table.entry_at(bucket.begin + i) : no_row) < entry ? 1 : 0;
   }
   if (below < read_at_once) return bucket.begin + below;
-  return gpu::partition_point(bucket.begin + below, bucket.end, is_below);
+  return detail::partition_point(bucket.begin + below, bucket.end, is_below);
 }
 
 // The positions of the rows with this rank.
@@ -75,7 +77,7 @@ __device__ Run find_run(const Table& table, std::uint64_t rank) {
       gpu::partition_point_near_begin(run, [&](std::uint32_t at) { return table.entry_at(at) < home.first_entry; });
   run.end = gpu::partition_point_near_end(
       run, [&](std::uint32_t at) { return layout.has_remainder_of(home, table.entry_at(at)); });
-  if (table.entries_decide() || (table.csr.words_are_hashes && run.size() == 1)) return run;
+  if (table.entries_prove_match() || (table.csr.words_are_hashes && run.size() == 1)) return run;
 
   run.begin = gpu::partition_point_near_begin(run, [&](std::uint32_t at) { return table.rank_at(at, rank) < rank; });
   run.end = gpu::partition_point_near_end(run, [&](std::uint32_t at) { return table.rank_at(at, rank) <= rank; });
@@ -94,7 +96,7 @@ __device__ std::uint32_t find_row(const Table& table, std::uint64_t rank) {
   };
   const auto row_at = [&](std::uint32_t at) { return table.entry_at(at) - home.first_entry; };
   if (!is_candidate(rest.begin)) return no_row;
-  if (table.entries_decide() || (table.csr.words_are_hashes && !is_candidate(rest.begin + 1))) {
+  if (table.entries_prove_match() || (table.csr.words_are_hashes && !is_candidate(rest.begin + 1))) {
     return row_at(rest.begin);
   }
 

@@ -78,8 +78,6 @@ struct TilePlan {
   Parts parts;
   std::uint32_t tile_rows = 0;
 
-  TilePlan() = default;
-
   // The largest tiles that fit, since they have the longest run for each part.
   TilePlan(const Parts& table_parts, const DeviceLimits& device) : parts(table_parts) {
     const std::size_t rows_that_fit = (dynamic_shared_bytes(device) - cursor_bytes()) / sizeof(std::uint32_t);

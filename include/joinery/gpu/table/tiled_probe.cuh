@@ -4,7 +4,7 @@
 //   search    each block loads one part of the table into shared memory, and turns its rows' ranks into results
 //   restore   each block puts one tile's results back in the column's order
 //
-// The table is read once and in sequence, and so is each build key where entries do not decide.
+// The table is read once and in sequence, and so is each build key where entries do not prove a match.
 #pragma once
 
 #include <cstddef>
@@ -72,7 +72,7 @@ class SharedPart {
         [&](std::uint32_t i, std::uint64_t word) { keep_rank(i, csr.ranking.rank_of(word)); });
   }
 
-  [[nodiscard]] __device__ bool entries_decide() const { return table_.entries_decide(); }
+  [[nodiscard]] __device__ bool entries_prove_match() const { return table_.entries_prove_match(); }
   [[nodiscard]] __device__ std::uint32_t entry_at(std::uint32_t position) const { return entries_[position]; }
 
   [[nodiscard]] __device__ Run bucket(std::uint32_t index) const {
@@ -146,7 +146,7 @@ void search_tiles(const Queue& queue, const DeviceLimits& device, const GlobalTa
   const PartSharing sharing(tiles, 2 * divide_up(tiles.rows, tiles.parts.count));
   const Grid grid{sharing.blocks(tiles), part_threads, dynamic_shared_bytes(device)};
   const SharedRanks ranks = SharedRanks::of(table.csr);
-  if (table.csr.entries_decide()) {
+  if (table.csr.entries_prove_match()) {
     launch(queue, search_parts_kernel<std::uint32_t, NoWords>, grid, {table.csr, {}}, tiles, sharing, ranks, result);
   } else {
     const auto kernel = table.csr.ranking.has_32_bits() ? search_parts_kernel<std::uint32_t, Words>
