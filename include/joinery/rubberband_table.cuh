@@ -78,7 +78,7 @@ class RubberbandTable {
 
   // What the build has found out about the keys.
   [[nodiscard]] bool has_unique_keys() const { return !csr().may_repeat; }
-  [[nodiscard]] bool maps_by_range() const { return csr().ranking.mapping == detail::gpu::Ranking::Mapping::range; }
+  [[nodiscard]] bool maps_by_range() const { return csr().ordering.mapping == detail::gpu::Ordering::Mapping::range; }
 
   // How the table was built and has been probed so far, and why. Waits for the table's stream.
   [[nodiscard]] std::string explain() const { return side().explain(); }

@@ -41,7 +41,7 @@ DeviceBuffer<Key32> even_probe_keys(std::size_t rows, std::size_t distinct) {
   return scattered_keys(rows, [=] __device__(Row i) { return probe_draw(i) % distinct; });
 }
 
-// Ranks that are even on a logarithmic scale have a frequency near 1 / rank.
+// Sort keys that are even on a logarithmic scale have a frequency near 1 / sort key.
 DeviceBuffer<Key32> zipf_keys(std::size_t rows, std::size_t distinct) {
   const double octaves = std::log2(static_cast<double>(distinct + 1));
   return scattered_keys(rows, [=] __device__(Row i) {

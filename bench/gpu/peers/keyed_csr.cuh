@@ -34,7 +34,7 @@ struct KeyedCsr {
 
   struct alignas(8) Place {
     std::uint32_t slot;
-    Row rank;
+    Row sort_key;
   };
 
   DeviceBuffer<Key> slot_keys;
@@ -57,7 +57,7 @@ struct KeyedCsr {
     });
     peer_scan(queue, offsets.data(), slots + 1);
     gpu::for_each(queue, size, [table = view, place = places.data()] __device__(Row row) {
-      table.rows[table.offsets[place[row].slot] + place[row].rank] = row;
+      table.rows[table.offsets[place[row].slot] + place[row].sort_key] = row;
     });
   }
 

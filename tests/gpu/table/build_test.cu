@@ -210,8 +210,8 @@ TEST_CASE("keys that share a code are told apart, at both ends of the codes", "[
   auto keys = keys_with_codes(codes, high_halves);
   const auto others = distinct_keys<std::uint64_t>(3000);
   keys.insert(keys.end(), others.begin(), others.end());
-  for (const std::uint64_t rank : {std::uint64_t{0}, ~std::uint64_t{0}}) {
-    keys.push_back(key_with_hash(rank, known_seed));
+  for (const std::uint64_t sort_key : {std::uint64_t{0}, ~std::uint64_t{0}}) {
+    keys.push_back(key_with_hash(sort_key, known_seed));
   }
 
   auto probe = keys_with_codes({0, 0, 0, no_row, no_row, no_row, 0, 0, 0, 0}, 10);

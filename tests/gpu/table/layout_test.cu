@@ -37,8 +37,8 @@ struct PlannedJoin {
 
   PlannedJoin(Row rows, double buckets_per_row, bool wide)
       : memory(rows, Buckets::per_row(buckets_per_row).count_for(rows), std::nullopt), has_wide_keys(wide) {
-    table.ranking = internal::Ranking::of_any_word(wide ? internal::WordKind::key64 : internal::WordKind::key32, 1);
-    table.layout = internal::Layout::spreading(table.ranking.code_count(), rows, memory.buckets());
+    table.ordering = internal::Ordering::of_any_word(wide ? internal::WordKind::key64 : internal::WordKind::key32, 1);
+    table.layout = internal::Layout::spreading(table.ordering.code_count(), rows, memory.buckets());
     table.stored_rows = rows;
     table.may_repeat = false;
   }
@@ -47,7 +47,7 @@ struct PlannedJoin {
 
   internal::PiecePlan tiled_piece(Row rows) const {
     static Row column[2];
-    const internal::Parts parts = plan_parts(table, internal::SharedRanks::of(table).part_bytes(), h100);
+    const internal::Parts parts = plan_parts(table, internal::SharedSortKeys::of(table).part_bytes(), h100);
     return internal::PiecePlanner({.uses_whole_slots = has_wide_keys}, scratch_bytes())
         .tiled(rows, {parts, h100}, {column, column, nullptr, std::uint64_t{rows} + 1});
   }

@@ -48,7 +48,7 @@ class PiecePlanner {
   PiecePlanner(const ProbeNeeds& needs, std::uint64_t scratch_bytes) : needs_(needs), scratch_bytes_(scratch_bytes) {}
 
   [[nodiscard]] PiecePlan direct(std::uint32_t rows_left) const {
-    const double slot_bytes = needs_.writes_ranks || needs_.keeps_results() ? needs_.slot_bytes() : 0;
+    const double slot_bytes = needs_.writes_sort_keys || needs_.keeps_results() ? needs_.slot_bytes() : 0;
     return {even_share(rows_left, rows_within(scratch_bytes_, slot_bytes)), std::nullopt, {}};
   }
 
@@ -83,7 +83,7 @@ class PiecePlanner {
   std::uint64_t scratch_bytes_;
 };
 
-// A slot holds a row's rank, and later its result.
+// A slot holds a row's sort key, and later its result.
 class Piece {
  public:
   Piece() = default;
@@ -91,14 +91,14 @@ class Piece {
   Piece(const Queue& queue, const ProbeNeeds& needs, std::uint32_t first, const PiecePlan& plan)
       : rows{first, plan.rows}, slots(plan.in_output.slots) {
     const auto size_if = [](bool is_needed, std::size_t size) { return is_needed ? size : 0; };
-    if (slots.front == nullptr && (needs.writes_ranks || needs.keeps_results() || plan.tiles)) {
+    if (slots.front == nullptr && (needs.writes_sort_keys || needs.keeps_results() || plan.tiles)) {
       slot_fronts_ = queue.allocate<std::uint32_t>(plan.rows);
       slot_backs_ = queue.allocate<std::uint32_t>(size_if(needs.uses_whole_slots, plan.rows));
       slots = {slot_fronts_.data(), slot_backs_.data()};
     }
     if (plan.tiles) make_tiles(queue, *plan.tiles, plan.in_output.places);
     const std::size_t warps = bitmap_words(plan.rows);
-    has_rank = queue.allocate<std::uint32_t>(size_if(needs.writes_ranks, warps));
+    has_sort_key = queue.allocate<std::uint32_t>(size_if(needs.writes_sort_keys, warps));
     row_ids = queue.allocate<std::uint32_t>(size_if(needs.has_row_ids, plan.rows));
     chunk_starts =
         queue.allocate<std::uint64_t>(size_if(needs.has_runs, divide_up(plan.rows, Candidates::chunk_rows) + 1));
@@ -115,7 +115,7 @@ class Piece {
   RowChoice rows;
   Slots slots;
   std::optional<TiledColumn> tiles;
-  DeviceBuffer<std::uint32_t> has_rank;
+  DeviceBuffer<std::uint32_t> has_sort_key;
   DeviceBuffer<std::uint32_t> row_ids;
   DeviceBuffer<std::uint64_t> chunk_starts;
   DeviceBuffer<std::uint32_t> matches;

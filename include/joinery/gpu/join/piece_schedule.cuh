@@ -39,7 +39,7 @@ class PieceSchedule {
   [[nodiscard]] RouteChooser chooser() const { return {storage_.csr, storage_.device, scratch_bytes_}; }
 
   [[nodiscard]] PiecePlan plan_tiles(std::uint32_t rows, const Output& output) const {
-    const Parts parts = plan_parts(storage_.csr, SharedRanks::of(storage_.csr).part_bytes(), storage_.device);
+    const Parts parts = plan_parts(storage_.csr, SharedSortKeys::of(storage_.csr).part_bytes(), storage_.device);
     return PiecePlanner(needs_, scratch_bytes_).tiled(rows, TilePlan(parts, storage_.device), output);
   }
 
@@ -59,10 +59,10 @@ class PieceSchedule {
 
   [[nodiscard]] ProbeSample sample(const ProbeColumn& column, const TableSearch& search, std::uint32_t rows) const {
     const RowChoice pairs{next_row_, 2 * ProbeSample::pairs, rows};
-    auto ranks = queue_.allocate<std::uint32_t>(2 * pairs.size);
-    auto has_rank = queue_.allocate<std::uint32_t>(bitmap_words(pairs.size));
-    return search.sample(column.write_ranks(storage_.csr.ranking, pairs, {ranks.data(), ranks.data() + pairs.size},
-                                            has_rank.data(), nullptr));
+    auto sort_keys = queue_.allocate<std::uint32_t>(2 * pairs.size);
+    auto has_sort_key = queue_.allocate<std::uint32_t>(bitmap_words(pairs.size));
+    return search.sample(column.write_sort_keys(
+        storage_.csr.ordering, pairs, {sort_keys.data(), sort_keys.data() + pairs.size}, has_sort_key.data(), nullptr));
   }
 
   Queue queue_;

@@ -12,7 +12,7 @@
 
 namespace joinery::detail::gpu {
 
-// What a pair of rows with equal ranks must still pass.
+// What a pair of rows with equal sort keys must still pass.
 struct PairChecks {
   bool keys = false;
   bool residual = false;
@@ -39,8 +39,8 @@ class ProbeColumn {
   [[nodiscard]] virtual bool has_residual() const = 0;
   [[nodiscard]] virtual std::optional<ArrayWords> as_array() const = 0;
 
-  virtual RankSource write_ranks(const Ranking& ranking, RowChoice piece, const Slots& slots, std::uint32_t* has_rank,
-                                 ColumnFault* fault) const = 0;
+  virtual SortKeySource write_sort_keys(const Ordering& ordering, RowChoice piece, const Slots& slots,
+                                        std::uint32_t* has_sort_key, ColumnFault* fault) const = 0;
 
   virtual void write_row_ids(RowChoice piece, std::uint32_t* ids) const = 0;
 
@@ -140,9 +140,9 @@ class TypedProbeColumn final : public ProbeColumn {
   [[nodiscard]] bool has_residual() const override { return has_real_residual; }
   [[nodiscard]] std::optional<ArrayWords> as_array() const override { return words_.as_array(); }
 
-  RankSource write_ranks(const Ranking& ranking, RowChoice piece, const Slots& slots, std::uint32_t* has_rank,
-                         ColumnFault* fault) const override {
-    return gpu::write_ranks(queue_, gpu::kernel_words(words_), ranking, piece, slots, has_rank, fault);
+  SortKeySource write_sort_keys(const Ordering& ordering, RowChoice piece, const Slots& slots,
+                                std::uint32_t* has_sort_key, ColumnFault* fault) const override {
+    return gpu::write_sort_keys(queue_, gpu::kernel_words(words_), ordering, piece, slots, has_sort_key, fault);
   }
 
   void write_row_ids(RowChoice piece, std::uint32_t* ids) const override {

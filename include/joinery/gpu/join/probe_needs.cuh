@@ -20,7 +20,7 @@ struct ProbeNeeds {
   PairChecks candidate_checks{};  // Made for each row of a run.
 
   bool uses_whole_slots = false;  // Their backs as well as their fronts.
-  bool writes_ranks = false;      // The column is not an array of integers.
+  bool writes_sort_keys = false;  // The column is not an array of integers.
   bool has_matches = false;       // An array for each row's match, since the slots hold runs.
   bool has_row_ids = false;
   bool has_unknown_rows = false;
@@ -33,8 +33,8 @@ struct ProbeNeeds {
     return {.has_runs = has_runs,
             .result_checks = {.keys = table.words_are_hashes, .residual = column.has_residual() && !has_runs},
             .candidate_checks = candidate_checks,
-            .uses_whole_slots = has_runs || !table.ranking.has_32_bits(),
-            .writes_ranks = !column.as_array(),
+            .uses_whole_slots = has_runs || !table.ordering.has_32_bits(),
+            .writes_sort_keys = !column.as_array(),
             .has_matches = candidate_checks.any() && rules.tracks_probe_rows(),
             .has_row_ids = column.selects_rows(),
             .has_unknown_rows = unknown.index != nullptr || unknown.build_has_null != nullptr,
@@ -52,7 +52,7 @@ struct ProbeNeeds {
   // Without the slots, and what tiles need.
   [[nodiscard]] double other_bytes_per_row() const {
     const auto bytes_if = [](bool is_needed, double bytes) { return is_needed ? bytes : 0; };
-    return bytes_if(writes_ranks, 1.0 / 8) + bytes_if(has_runs, 9.0 / Candidates::chunk_rows) +
+    return bytes_if(writes_sort_keys, 1.0 / 8) + bytes_if(has_runs, 9.0 / Candidates::chunk_rows) +
            bytes_if(has_matches, 4) + bytes_if(has_row_ids, 4) + bytes_if(has_unknown_rows, 1.0 / 8) +
            bytes_if(searches_nulls, 1.0 * sizeof(NullSearchProgress) / warp_threads);
   }

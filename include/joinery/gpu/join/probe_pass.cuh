@@ -182,9 +182,10 @@ class ProbePass final : public RowSource {
     if (unknown_.build_has_null != nullptr) {
       column_->mark_unknown_rows(rows, unknown_.build_has_null, {piece_.unknown_rows.data()});
     }
-    source_ = needs_.writes_ranks
-                  ? column_->write_ranks(table_.ranking, rows, piece_.slots, piece_.has_rank.data(), &status->fault)
-                  : RankSource::of_array(*column_->as_array(), rows.first, rows.size, table_.ranking);
+    source_ =
+        needs_.writes_sort_keys
+            ? column_->write_sort_keys(table_.ordering, rows, piece_.slots, piece_.has_sort_key.data(), &status->fault)
+            : SortKeySource::of_array(*column_->as_array(), rows.first, rows.size, table_.ordering);
   }
 
   void search_tiles_and_write(const Output& output) {
@@ -323,7 +324,7 @@ class ProbePass final : public RowSource {
   Stage stage_ = Stage::search;
   Window window_;
   Piece piece_;
-  RankSource source_;
+  SortKeySource source_;
   Candidates candidates_;
   bool needs_another_round_ = false;
   std::uint64_t unfinished_warps_ = 0;

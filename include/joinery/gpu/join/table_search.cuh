@@ -14,13 +14,13 @@ class TableSearch {
  public:
   virtual ~TableSearch() = default;
 
-  [[nodiscard]] virtual ProbeSample sample(const RankSource& pairs) const = 0;
+  [[nodiscard]] virtual ProbeSample sample(const SortKeySource& pairs) const = 0;
   [[nodiscard]] virtual PreparedRoute prepare(Route route, const RouteChooser& chooser) const = 0;
 
-  virtual void find_rows(const Shortcuts& shortcuts, const RankSource& source, Extent rows,
+  virtual void find_rows(const Shortcuts& shortcuts, const SortKeySource& source, Extent rows,
                          const KeepOrWrite& writer) const = 0;
-  virtual void find_runs(const Shortcuts& shortcuts, const RankSource& source, const Slots& runs) const = 0;
-  virtual void search_tiles(const DeviceLimits& device, const TiledColumn& tiles, const RankSource& source,
+  virtual void find_runs(const Shortcuts& shortcuts, const SortKeySource& source, const Slots& runs) const = 0;
+  virtual void search_tiles(const DeviceLimits& device, const TiledColumn& tiles, const SortKeySource& source,
                             Result result) const = 0;
 };
 
@@ -29,7 +29,7 @@ class TypedTableSearch final : public TableSearch {
  public:
   TypedTableSearch(const Queue& queue, const GlobalTable<Words>& table) : queue_(queue), table_(table) {}
 
-  [[nodiscard]] ProbeSample sample(const RankSource& pairs) const override {
+  [[nodiscard]] ProbeSample sample(const SortKeySource& pairs) const override {
     return reduce(queue_, ProbeSample::pairs, SamplePair<Words>{table_, pairs});
   }
 
@@ -37,16 +37,16 @@ class TypedTableSearch final : public TableSearch {
     return {queue_, route, table_, chooser};
   }
 
-  void find_rows(const Shortcuts& shortcuts, const RankSource& source, Extent rows,
+  void find_rows(const Shortcuts& shortcuts, const SortKeySource& source, Extent rows,
                  const KeepOrWrite& writer) const override {
     gpu::find_rows_directly(queue_, table_, shortcuts, source, rows, writer);
   }
 
-  void find_runs(const Shortcuts& shortcuts, const RankSource& source, const Slots& runs) const override {
+  void find_runs(const Shortcuts& shortcuts, const SortKeySource& source, const Slots& runs) const override {
     for_each(queue_, source.size, FindRun<Words>{table_, shortcuts.filter, source, runs});
   }
 
-  void search_tiles(const DeviceLimits& device, const TiledColumn& tiles, const RankSource& source,
+  void search_tiles(const DeviceLimits& device, const TiledColumn& tiles, const SortKeySource& source,
                     Result result) const override {
     gpu::search_tiles(queue_, device, table_, tiles, source, result);
   }

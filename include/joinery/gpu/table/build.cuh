@@ -7,7 +7,7 @@
 // With tiles, a part is a range of buckets that fits shared memory. With atomics, each bucket is a part. A small table,
 // and one whose keys ascend, is a single part, whose size is known: all of its work is then in the scatter.
 //
-// Before it counts, count() surveys the keys, to choose their ranks and one of those methods.
+// Before it counts, count() surveys the keys, to choose their sort keys and one of those methods.
 #pragma once
 
 #include <concepts>
@@ -47,7 +47,7 @@ struct ScatterAscendingRow {
   }
 
   [[nodiscard]] __device__ std::uint32_t code_at(std::uint32_t row) const {
-    return narrow(table.words.word(row) - table.csr.ranking.lowest);
+    return narrow(table.words.word(row) - table.csr.ordering.lowest);
   }
 };
 
@@ -74,7 +74,7 @@ class TableBuild {
 
   void count() {
     const std::optional<Survey> survey = survey_keys();
-    csr_ = Csr{.ranking = survey ? survey->ranking(words_.kind, seed_) : Ranking::of_any_word(words_.kind, seed_),
+    csr_ = Csr{.ordering = survey ? survey->ordering(words_.kind, seed_) : Ordering::of_any_word(words_.kind, seed_),
                .layout = {},
                .stored_rows = survey ? narrow(survey->words.value) : words_.size(),
                .words_are_hashes = words_.kind == WordKind::hash};
@@ -84,7 +84,7 @@ class TableBuild {
 
     // The keys cluster within their range. Hashing them gives up their order, and spreads them.
     storage_.was_crowded_in_order = true;
-    csr_.ranking.mapping = Ranking::Mapping::hashed_range;
+    csr_.ordering.mapping = Ordering::Mapping::hashed_range;
     choose_method(survey);
     count_parts();
   }
@@ -147,17 +147,17 @@ class TableBuild {
   }
 
   [[nodiscard]] Layout layout_for(std::uint32_t buckets) const {
-    return Layout::spreading(csr_.ranking.code_count(), words_.size(), buckets);
+    return Layout::spreading(csr_.ordering.code_count(), words_.size(), buckets);
   }
 
   void choose_method(const std::optional<Survey>& survey) {
     const MemoryPlan& plan = storage_.plan;
-    const bool has_bucket_for_each_code = plan.buckets() >= csr_.ranking.code_count();
+    const bool has_bucket_for_each_code = plan.buckets() >= csr_.ordering.code_count();
     const auto choose = [&](BuildMethod method, std::uint32_t buckets) {
       storage_.method = method;
       csr_.layout = layout_for(has_bucket_for_each_code ? std::min(plan.buckets(), buckets) : buckets);
     };
-    const bool ascends = csr_.ranking.mapping == Ranking::Mapping::range && survey->ascends();
+    const bool ascends = csr_.ordering.mapping == Ordering::Mapping::range && survey->ascends();
     const std::size_t bytes = Buckets::table_bytes(csr_.stored_rows, plan.buckets_with_atomics());
 
     if (words_.size() <= small_table_rows &&
@@ -184,7 +184,7 @@ class TableBuild {
     status_.emplace(queue_, storage_.method == BuildMethod::one_block);
     storage_.offsets = queue_.allocate<std::uint32_t>(std::size_t{csr_.layout.buckets()} + 1);
     storage_.update_pointers();
-    const bool maps_by_range = csr_.ranking.mapping == Ranking::Mapping::range;
+    const bool maps_by_range = csr_.ordering.mapping == Ordering::Mapping::range;
 
     if (storage_.method == BuildMethod::atomics) {
       queue_.fill(csr_.offsets, storage_.offsets.size(), 0);
@@ -208,11 +208,11 @@ class TableBuild {
     const Slots slots{slots_.data(), slots_.data() + rows};
     tiles_.emplace(queue_, plan, rows, slots);
     if (const std::optional<ArrayWords> array = words_.as_array()) {
-      tiles_->count(RankSource::of_array(*array, 0, rows, csr_.ranking));
+      tiles_->count(SortKeySource::of_array(*array, 0, rows, csr_.ordering));
     } else if constexpr (!std::same_as<Words, ArrayWords>) {
-      auto has_rank = queue_.allocate<std::uint32_t>(bitmap_words(rows));
-      tiles_->count(
-          gpu::write_ranks(queue_, words_, csr_.ranking, {0, rows}, {slots.front}, has_rank.data(), &status()->fault));
+      auto has_sort_key = queue_.allocate<std::uint32_t>(bitmap_words(rows));
+      tiles_->count(gpu::write_sort_keys(queue_, words_, csr_.ordering, {0, rows}, {slots.front}, has_sort_key.data(),
+                                         &status()->fault));
     }
   }
 
@@ -264,7 +264,7 @@ class TableBuild {
   }
 
   [[nodiscard]] RowsOfColumn<Words> rows_of_column(std::uint32_t rows_per_block) {
-    return {words_, csr_.ranking, words_.size(), rows_per_block, &status()->fault};
+    return {words_, csr_.ordering, words_.size(), rows_per_block, &status()->fault};
   }
 
   [[nodiscard]] DeviceBuffer<HugeBucket> allocate_huge_buckets() const {

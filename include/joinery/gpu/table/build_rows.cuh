@@ -1,7 +1,7 @@
 // The two places that a block of a build takes its rows from: the column, or the tiles.
 //
-// Each has for_each(visit), which all threads call. It calls visit(code, row) for the block's rows that have a rank,
-// and ends with a barrier. for_each_code(visit) is the same without the row.
+// Each has for_each(visit), which all threads call. It calls visit(code, row) for the block's rows that have a sort
+// key, and ends with a barrier. for_each_code(visit) is the same without the row.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@ struct RowsOfColumn {
   static constexpr unsigned threads = block_threads;
 
   Words words;
-  Ranking ranking;
+  Ordering ordering;
   std::uint32_t size;
   std::uint32_t rows_per_block;
   ColumnFault* fault;
@@ -27,7 +27,7 @@ struct RowsOfColumn {
     gpu::for_each_read<threads, Words::reads_in_flight>(
         rows, [&](std::uint32_t i) { return words.read(first + i, fault); },
         [&](std::uint32_t i, OptionalWord own) {
-          if (own.is_present) visit(code_of(ranking.rank_of(own.word)), first + i);
+          if (own.is_present) visit(code_of(ordering.sort_key_of(own.word)), first + i);
         });
     __syncthreads();
   }

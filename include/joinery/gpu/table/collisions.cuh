@@ -14,7 +14,7 @@ __device__ bool has_several_keys(const Csr& table, const Words& words, Run run) 
          !words.have_equal_keys(table.row_at(run.begin), table.row_at(run.end - 1));
 }
 
-// Entries move only within their run, so what other threads read meanwhile still has the right rank.
+// Entries move only within their run, so what other threads read meanwhile still has the right sort key.
 template <class Words>
 struct ExposeCollision {
   GlobalTable<Words> table;
@@ -28,7 +28,7 @@ struct ExposeCollision {
     const bool shares_remainder = previous_row < csr.layout.row_count();
     if (!shares_remainder || table.words.have_equal_keys(row, previous_row)) return;
 
-    const Run run = gpu::find_run(table, table.rank_of_row(row));
+    const Run run = gpu::find_run(table, table.sort_key_of_row(row));
     if (position + 1 == run.end || table.words.have_equal_keys(row, csr.row_at(run.begin))) return;
     csr.entries[position] = atomicExch(csr.entries + run.end - 1, entry);
   }

@@ -19,12 +19,12 @@ template <class Words>
 class ThreadLookups {
  public:
   static constexpr unsigned rows = Words::reads_in_flight;
-  using Rank = std::conditional_t<std::same_as<Words, NoWords>, std::uint32_t, std::uint64_t>;
+  using SortKey = std::conditional_t<std::same_as<Words, NoWords>, std::uint32_t, std::uint64_t>;
 
   Array<std::uint32_t, rows> matches;
 
-  __device__ ThreadLookups(const GlobalTable<Words>& table, const ThreadRanks<Rank, rows>& ranks)
-      : table_(table), own_(ranks), is_open_(ranks.has_rank) {
+  __device__ ThreadLookups(const GlobalTable<Words>& table, const ThreadSortKeys<SortKey, rows>& sort_keys)
+      : table_(table), own_(sort_keys), is_open_(sort_keys.has_sort_key) {
 #pragma unroll
     for (std::uint32_t& match : matches) match = no_row;
   }
@@ -50,7 +50,7 @@ class ThreadLookups {
       matches[i] = row_or_none(is_open_[i], index.row_in(lines[i], codes[i]));
       is_open_.clear_if(i, matches[i] == no_row && !lines[i].is_full());
     }
-    accept_matches(table_.entries_prove_match() || table_.csr.ranking.has_32_bits());
+    accept_matches(table_.entries_prove_match() || table_.csr.ordering.has_32_bits());
   }
 
   // Looks where an even spread would put the code. That is exact for dense keys, and right for two in three others.
@@ -81,41 +81,42 @@ class ThreadLookups {
   __device__ void search_open_rows() {
     for (unsigned open = is_open_.words[0]; open != 0; open &= open - 1) {
       const unsigned next = lowest_bit(open);
-      Rank rank = 0;
+      SortKey sort_key = 0;
 #pragma unroll
-      for (unsigned i = 0; i < rows; ++i) rank = i == next ? own_.ranks[i] : rank;
-      const std::uint32_t row = gpu::find_row(table_, whole_rank(rank));
+      for (unsigned i = 0; i < rows; ++i) sort_key = i == next ? own_.sort_keys[i] : sort_key;
+      const std::uint32_t row = gpu::find_row(table_, whole_sort_key(sort_key));
 #pragma unroll
       for (unsigned i = 0; i < rows; ++i) matches[i] = i == next ? row : matches[i];
     }
   }
 
  private:
-  [[nodiscard]] __device__ std::uint32_t code(unsigned i) const { return code_of(whole_rank(own_.ranks[i])); }
+  [[nodiscard]] __device__ std::uint32_t code(unsigned i) const { return code_of(whole_sort_key(own_.sort_keys[i])); }
 
-  // Closes the rows for which the look has found the right rank.
+  // Closes the rows for which the look has found the right sort key.
   __device__ void accept_matches(bool remainders_prove_match) {
 #pragma unroll
     for (unsigned i = 0; i < rows; ++i) {
       if (matches[i] == no_row) continue;
-      is_open_.clear_if(i, remainders_prove_match || table_.rank_of_row(matches[i]) == whole_rank(own_.ranks[i]));
+      is_open_.clear_if(
+          i, remainders_prove_match || table_.sort_key_of_row(matches[i]) == whole_sort_key(own_.sort_keys[i]));
     }
   }
 
   const GlobalTable<Words>& table_;
-  const ThreadRanks<Rank, rows>& own_;
+  const ThreadSortKeys<SortKey, rows>& own_;
   RowFlags<rows> is_open_;
 };
 
 // Finds a build row for each probe row in the extent, and hands a thread's rows to writer.write().
 template <Route route, class Words, class Writer>
 __global__ void __launch_bounds__(block_threads)
-    find_rows_kernel(const GlobalTable<Words> table, const Shortcuts shortcuts, const RankSource source,
+    find_rows_kernel(const GlobalTable<Words> table, const Shortcuts shortcuts, const SortKeySource source,
                      const Extent extent, const Writer writer) {
   using Lookups = ThreadLookups<Words>;
   constexpr unsigned rows = Lookups::rows;
   const std::uint32_t first = narrow(extent.first) + blockIdx.x * block_threads * rows + first_row_in_block<rows>();
-  const auto own = source.load<typename Lookups::Rank, rows, warp_threads>(first, narrow(extent.end));
+  const auto own = source.load<typename Lookups::SortKey, rows, warp_threads>(first, narrow(extent.end));
 
   Lookups lookups(table, own);
   if constexpr (route == Route::filtered) {
@@ -132,7 +133,7 @@ __global__ void __launch_bounds__(block_threads)
 
 template <class Words, class Writer>
 void find_rows_directly(const Queue& queue, const GlobalTable<Words>& table, const Shortcuts& shortcuts,
-                        const RankSource& source, Extent extent, const Writer& writer) {
+                        const SortKeySource& source, Extent extent, const Writer& writer) {
   const auto run = [&]<class Read>(const GlobalTable<Read>& searched) {
     const auto kernel = shortcuts.filter.words != nullptr  ? find_rows_kernel<Route::filtered, Read, Writer>
                         : shortcuts.index.lines != nullptr ? find_rows_kernel<Route::indexed, Read, Writer>
@@ -152,15 +153,15 @@ template <class Words>
 struct FindRun {
   GlobalTable<Words> table;
   CodeFilter filter;
-  RankSource source;
+  SortKeySource source;
   Slots runs;
 
   __device__ void operator()(std::uint32_t row) const {
     const auto own = source.load<std::uint64_t, 1, warp_threads>(row, source.size);
-    const std::uint32_t code = code_of(own.ranks[0]);
+    const std::uint32_t code = code_of(own.sort_keys[0]);
     const bool may_match =
-        own.has_rank[0] && (filter.words == nullptr || CodeFilter::passes(*filter.word_of(code), code));
-    store_run(runs, row, may_match ? gpu::find_run(table, own.ranks[0]) : Run{});
+        own.has_sort_key[0] && (filter.words == nullptr || CodeFilter::passes(*filter.word_of(code), code));
+    store_run(runs, row, may_match ? gpu::find_run(table, own.sort_keys[0]) : Run{});
   }
 };
 

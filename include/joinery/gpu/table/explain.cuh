@@ -37,9 +37,9 @@ struct MeasureBucket {
 
 inline std::string explain_layout(const TableStorage& storage) {
   const Csr& table = storage.csr;
-  if (table.ranking.mapping == Ranking::Mapping::range) return "by range, because the keys are dense or ascend";
+  if (table.ordering.mapping == Ordering::Mapping::range) return "by range, because the keys are dense or ascend";
   if (storage.was_crowded_in_order) return "hashed, because the keys cluster within their range";
-  if (table.ranking.has_32_bits()) return "hashed, as 32-bit codes, because the keys span at most 2^32 values";
+  if (table.ordering.has_32_bits()) return "hashed, as 32-bit codes, because the keys span at most 2^32 values";
   return table.words_are_hashes ? "hashed, and matches are confirmed, because the keys do not fit a word" : "hashed";
 }
 

@@ -1,4 +1,4 @@
-// Rubberband's layout: compressed sparse rows (CSR) in 4(K + 1 + N) bytes, ordered by rank.
+// Rubberband's layout: compressed sparse rows (CSR) in 4(K + 1 + N) bytes, ordered by sort key.
 //
 //   offsets   | 0 | 2 | 2 | 5 | ... | N |          K + 1 words: where each bucket starts
 //               |   |  /    |
@@ -6,7 +6,7 @@
 //
 //    63                    32 31                     0
 //   +------------------------+------------------------+
-//   |          code          |                        |    the rank of a key: see keys/ranks.cuh
+//   |          code          |                        |    a row's sort key: see keys/sort_keys.cuh
 //   +------------------------+------------------------+
 //
 //   bucket    = code / codes_per_bucket
@@ -14,11 +14,11 @@
 //   entry     = remainder * N + row
 //
 // Equal keys lie side by side, a bucket can be searched, and any K is a choice of boundaries over the same rows.
-// With K a little above N the whole remainder fits. If the rank has only 32 bits, an entry alone then proves a match.
-// Otherwise the remainder leaves a candidate or so, and the key in the build column decides.
+// With K a little above N the whole remainder fits. If the sort key has only 32 bits, an entry alone then proves a
+// match. Otherwise the remainder leaves a candidate or so, and the key in the build column decides.
 //
 // Take 1,000 rows and 1,050 buckets, so 4,090,446 codes to a bucket. Row 7 has the 32-bit key 42, which is also its
-// word. Say that hashes to the code 10,000,000, which is all of its rank. Its bucket is then 2, its remainder
+// word. Say that hashes to the code 10,000,000, which is all of its sort key. Its bucket is then 2, its remainder
 // 1,819,108, and its entry 1,819,108,007.
 #pragma once
 
@@ -26,7 +26,7 @@
 #include <cstdint>
 
 #include <joinery/core/errors.hpp>
-#include <joinery/gpu/keys/ranks.cuh>
+#include <joinery/gpu/keys/sort_keys.cuh>
 
 namespace joinery::detail::gpu {
 
@@ -151,7 +151,7 @@ class Layout {
 
 // A table's arrays, with all that it takes to read them except the build column. Trivially copyable.
 struct Csr {
-  Ranking ranking;
+  Ordering ordering;
   Layout layout;
   std::uint32_t* offsets = nullptr;
 
@@ -160,17 +160,17 @@ struct Csr {
   std::uint32_t* entries = nullptr;
 
   std::uint32_t stored_rows = 0;  // An upper bound, if the build did not wait.
-  bool words_are_hashes = false;  // If so, a row with the right rank may still have another key.
-  bool may_repeat = true;         // Two rows may share a rank,
+  bool words_are_hashes = false;  // If so, a row with the right sort key may still have another key.
+  bool may_repeat = true;         // Two rows may share a sort key,
   bool may_collide = true;        // and if words are hashes, two different keys.
 
   [[nodiscard]] __host__ __device__ bool entries_prove_match() const {
-    return ranking.has_32_bits() && layout.keeps_whole_remainder();
+    return ordering.has_32_bits() && layout.keeps_whole_remainder();
   }
 
   // Rounding up the codes in a bucket leaves the last buckets without any.
   [[nodiscard]] std::uint32_t used_buckets() const {
-    return narrow(divide_up(ranking.code_count(), layout.codes_per_bucket()));
+    return narrow(divide_up(ordering.code_count(), layout.codes_per_bucket()));
   }
 
   [[nodiscard]] __device__ Run bucket(std::uint32_t index) const {

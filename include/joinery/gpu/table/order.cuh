@@ -1,4 +1,4 @@
-// The last step of the scatter: putting each bucket's entries in the order of their ranks.
+// The last step of the scatter: putting each bucket's entries in the order of their sort keys.
 //
 //   a short bucket    One thread sorts it: by a network if it has up to four rows, and otherwise by insertion.
 //   a long bucket     It nearly always holds one hot key and a few other rows. Its block finds those, moves them to the
@@ -17,8 +17,8 @@ namespace joinery::detail::gpu {
 
 // What a build finds out on the device. A flag is 1 if it is raised.
 struct BuildStatus {
-  std::uint32_t repeats;     // Two rows share a rank.
-  std::uint32_t collides;    // Two rows share a rank, but not a key.
+  std::uint32_t repeats;     // Two rows share a sort key.
+  std::uint32_t collides;    // Two rows share a sort key, but not a key.
   std::uint32_t is_crowded;  // Far more rows fall in one place than an even spread would put there.
   std::uint32_t huge_buckets;
   ColumnFault fault;
@@ -131,9 +131,9 @@ class BucketSorter {
     if (row == other_row) return 0;
 
     if (!table_.entries_prove_match()) {
-      const std::uint64_t rank = table_.ranking.rank_of(words_.word(row));
-      const std::uint64_t other_rank = table_.ranking.rank_of(words_.word(other_row));
-      if (rank != other_rank) return rank < other_rank ? -1 : 1;
+      const std::uint64_t sort_key = table_.ordering.sort_key_of(words_.word(row));
+      const std::uint64_t other_sort_key = table_.ordering.sort_key_of(words_.word(other_row));
+      if (sort_key != other_sort_key) return sort_key < other_sort_key ? -1 : 1;
       collides_ = collides_ || !words_.have_equal_keys(row, other_row);
     }
     repeats_ = true;
@@ -177,7 +177,7 @@ class BucketSorter {
   __device__ bool order_by_insertion(Run bucket) {
     constexpr std::uint32_t most_rows = 256;
     constexpr std::uint32_t most_moves = 4096;
-    if (table_.layout.codes_per_bucket() == 1 && table_.ranking.has_32_bits()) {
+    if (table_.layout.codes_per_bucket() == 1 && table_.ordering.has_32_bits()) {
       repeats_ = true;
       return true;
     }

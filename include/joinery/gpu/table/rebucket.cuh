@@ -1,4 +1,4 @@
-// Giving a built table another K. Its rows are in the order of their ranks, so they stay where they are.
+// Giving a built table another K. Its rows are in the order of their sort keys, so they stay where they are.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +26,7 @@ struct FindNewOffset {
     offsets[bucket] = gpu::partition_point_near_begin(old.bucket(home.bucket), [&](std::uint32_t at) {
       const std::uint32_t entry = old.entry_at(at);
       if (layout.keeps_whole_remainder() || !layout.has_remainder_of(home, entry)) return entry < home.first_entry;
-      return code_of(old.rank_of_row(entry - home.first_entry)) < code;
+      return code_of(old.sort_key_of_row(entry - home.first_entry)) < code;
     });
   }
 };
@@ -50,7 +50,8 @@ struct RewriteEntries {
       const std::uint32_t row = table.layout.row_of(entry);
       const bool has_code = table.layout.keeps_whole_remainder();
       if (has_code) bucket = bucket_holding(at, bucket);
-      const std::uint32_t code = has_code ? table.layout.code_of_entry(bucket, entry) : code_of(old.rank_of_row(row));
+      const std::uint32_t code =
+          has_code ? table.layout.code_of_entry(bucket, entry) : code_of(old.sort_key_of_row(row));
       table.entries[at] = layout.home_of(code).first_entry + row;
     }
   }
@@ -68,7 +69,7 @@ template <class Words>
 DeviceBuffer<std::uint32_t> rebucket(const Queue& queue, const GlobalTable<Words>& old, const Layout& layout) {
   auto offsets = queue.allocate<std::uint32_t>(std::size_t{layout.buckets()} + 1);
   for_each(queue, offsets.size(),
-           FindNewOffset<Words>{old, old.csr.ranking.code_count(), layout.codes_per_bucket(), offsets.data()});
+           FindNewOffset<Words>{old, old.csr.ordering.code_count(), layout.codes_per_bucket(), offsets.data()});
   const std::uint64_t warps = divide_up(old.csr.stored_rows, RewriteEntries<Words>::per_thread * warp_threads);
   for_each(queue, warps * warp_threads, RewriteEntries<Words>{old, layout});
   return offsets;

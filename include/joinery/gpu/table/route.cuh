@@ -32,19 +32,19 @@ struct SamplePair {
   using Summary = ProbeSample;
 
   GlobalTable<Words> table;
-  RankSource rows;
+  SortKeySource rows;
 
   __device__ void operator()(std::uint32_t pair, ProbeSample& sample) const {
     const auto previous = rows.load<std::uint64_t, 1, warp_threads>(2 * pair, rows.size);
     const auto own = rows.load<std::uint64_t, 1, warp_threads>(2 * pair + 1, rows.size);
-    if (!own.has_rank[0]) return;
-    if (gpu::find_row(table, own.ranks[0]) != no_row) ++sample.hits.value;
+    if (!own.has_sort_key[0]) return;
+    if (gpu::find_row(table, own.sort_keys[0]) != no_row) ++sample.hits.value;
 
     // Neighbours within a few hundred rows of the table share its cache lines across a block.
-    const std::uint64_t near_codes = table.csr.ranking.code_count() / greater(table.csr.stored_rows / 256, 16U);
-    const std::uint32_t code = code_of(own.ranks[0]);
-    const std::uint32_t other = code_of(previous.ranks[0]);
-    if (!previous.has_rank[0] || greater(code, other) - lesser(code, other) > near_codes) ++sample.jumps.value;
+    const std::uint64_t near_codes = table.csr.ordering.code_count() / greater(table.csr.stored_rows / 256, 16U);
+    const std::uint32_t code = code_of(own.sort_keys[0]);
+    const std::uint32_t other = code_of(previous.sort_keys[0]);
+    if (!previous.has_sort_key[0] || greater(code, other) - lesser(code, other) > near_codes) ++sample.jumps.value;
   }
 };
 
@@ -75,7 +75,7 @@ class RouteChooser {
 
   // Without a sample: hashing scatters any keys, and keys that are mapped by range often come in order.
   [[nodiscard]] Route guess(std::uint64_t tiled_rows) const {
-    const bool is_scattered = table_.ranking.mapping != Ranking::Mapping::range;
+    const bool is_scattered = table_.ordering.mapping != Ordering::Mapping::range;
     return is_scattered && !is_cached() && tiles_pay(tiled_rows) ? Route::tiled : Route::direct;
   }
 
@@ -92,7 +92,7 @@ class RouteChooser {
 
   [[nodiscard]] Layout index_layout() const {
     const std::uint32_t rows = table_.layout.row_count();
-    return Layout::spreading(table_.ranking.code_count(), rows, Buckets().count_for(rows) + 1);
+    return Layout::spreading(table_.ordering.code_count(), rows, Buckets().count_for(rows) + 1);
   }
 
  private:
@@ -114,7 +114,7 @@ class RouteChooser {
   [[nodiscard]] bool index_pays(std::uint64_t probe_rows) const {
     if (table_.may_repeat || probe_rows < 16 * std::uint64_t{table_.layout.row_count()}) return false;
     const Layout layout = index_layout();
-    const std::uint64_t bytes = layout.buckets() * sizeof(LineIndex::Line) + key_bytes(!table_.ranking.has_32_bits());
+    const std::uint64_t bytes = layout.buckets() * sizeof(LineIndex::Line) + key_bytes(!table_.ordering.has_32_bits());
     return layout.keeps_whole_remainder() && bytes <= shortcut_bytes();
   }
 

@@ -1,7 +1,7 @@
-// Finding a rank in its bucket. Every search takes logarithmic time, also beside a hot key.
+// Finding a sort key in its bucket. Every search takes logarithmic time, also beside a hot key.
 //
 // The functions take a table in global memory, or a part of one in shared memory: anything with the members of
-// GlobalTable. If words are hashes, the caller goes on to compare the keys, so a lone candidate's rank is not read.
+// GlobalTable. If words are hashes, the caller goes on to compare the keys, so a lone candidate's sort key is not read.
 #pragma once
 
 #include <concepts>
@@ -29,13 +29,13 @@ struct GlobalTable {
   [[nodiscard]] __device__ Run bucket(std::uint32_t index) const { return csr.bucket(index); }
   [[nodiscard]] __device__ std::uint32_t entry_at(std::uint32_t position) const { return csr.entry_at(position); }
 
-  [[nodiscard]] __device__ std::uint64_t rank_of_row(std::uint32_t row) const {
-    return csr.ranking.rank_of(words.word(row));
+  [[nodiscard]] __device__ std::uint64_t sort_key_of_row(std::uint32_t row) const {
+    return csr.ordering.sort_key_of(words.word(row));
   }
 
-  // For an entry that has the remainder of the sought rank.
-  [[nodiscard]] __device__ std::uint64_t rank_at(std::uint32_t position, std::uint64_t /*sought*/) const {
-    return rank_of_row(csr.row_at(position));
+  // For an entry that has the remainder of the sought sort key.
+  [[nodiscard]] __device__ std::uint64_t sort_key_at(std::uint32_t position, std::uint64_t /*sought*/) const {
+    return sort_key_of_row(csr.row_at(position));
   }
 };
 
@@ -67,11 +67,11 @@ __device__ std::uint32_t first_not_below(const Table& table, Run bucket, std::ui
   return detail::partition_point(bucket.begin + below, bucket.end, is_below);
 }
 
-// The positions of the rows with this rank.
+// The positions of the rows with this sort key.
 template <class Table>
-__device__ Run find_run(const Table& table, std::uint64_t rank) {
+__device__ Run find_run(const Table& table, std::uint64_t sort_key) {
   const Layout& layout = table.csr.layout;
-  const Home home = layout.home_of(code_of(rank));
+  const Home home = layout.home_of(code_of(sort_key));
   Run run = table.bucket(home.bucket);
   run.begin =
       gpu::partition_point_near_begin(run, [&](std::uint32_t at) { return table.entry_at(at) < home.first_entry; });
@@ -79,16 +79,18 @@ __device__ Run find_run(const Table& table, std::uint64_t rank) {
       run, [&](std::uint32_t at) { return layout.has_remainder_of(home, table.entry_at(at)); });
   if (table.entries_prove_match() || (table.csr.words_are_hashes && run.size() == 1)) return run;
 
-  run.begin = gpu::partition_point_near_begin(run, [&](std::uint32_t at) { return table.rank_at(at, rank) < rank; });
-  run.end = gpu::partition_point_near_end(run, [&](std::uint32_t at) { return table.rank_at(at, rank) <= rank; });
+  run.begin = gpu::partition_point_near_begin(
+      run, [&](std::uint32_t at) { return table.sort_key_at(at, sort_key) < sort_key; });
+  run.end =
+      gpu::partition_point_near_end(run, [&](std::uint32_t at) { return table.sort_key_at(at, sort_key) <= sort_key; });
   return run;
 }
 
-// A row with this rank, or no_row.
+// A row with this sort key, or no_row.
 template <class Table>
-__device__ std::uint32_t find_row(const Table& table, std::uint64_t rank) {
+__device__ std::uint32_t find_row(const Table& table, std::uint64_t sort_key) {
   const Layout& layout = table.csr.layout;
-  const Home home = layout.home_of(code_of(rank));
+  const Home home = layout.home_of(code_of(sort_key));
   Run rest = table.bucket(home.bucket);
   rest.begin = gpu::first_not_below(table, rest, home.first_entry);
   const auto is_candidate = [&](std::uint32_t at) {
@@ -103,9 +105,9 @@ __device__ std::uint32_t find_row(const Table& table, std::uint64_t rank) {
   // Gallop over the candidates, of which there are seldom more than two, and then bisect.
   std::uint32_t end = rest.end;
   for (std::uint32_t at = rest.begin, step = 1; rest.begin != end; step *= 2) {
-    const std::uint64_t found = is_candidate(at) ? table.rank_at(at, rank) : ~std::uint64_t{0};
-    if (found == rank && is_candidate(at)) return row_at(at);
-    if (found < rank) {
+    const std::uint64_t found = is_candidate(at) ? table.sort_key_at(at, sort_key) : ~std::uint64_t{0};
+    if (found == sort_key && is_candidate(at)) return row_at(at);
+    if (found < sort_key) {
       rest.begin = at + 1;
     } else {
       end = at;

@@ -73,7 +73,7 @@ struct InsertBuildRow {
 
   __device__ void operator()(std::uint32_t row) const {
     const OptionalWord own = table.words.read(row, nullptr);
-    if (own.is_present) shortcut.insert(code_of(table.csr.ranking.rank_of(own.word)), row);
+    if (own.is_present) shortcut.insert(code_of(table.csr.ordering.sort_key_of(own.word)), row);
   }
 };
 

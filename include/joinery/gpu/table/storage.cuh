@@ -71,7 +71,7 @@ struct TableStorage {
     const Layout& old = csr.layout;
     if (most_buckets >= old.buckets()) return;
     const std::uint64_t merged = divide_up(old.buckets(), most_buckets);
-    const std::uint64_t codes_per_bucket = lesser(old.codes_per_bucket() * merged, csr.ranking.code_count());
+    const std::uint64_t codes_per_bucket = lesser(old.codes_per_bucket() * merged, csr.ordering.code_count());
     change_layout(words, Layout(old.row_count(), narrow(divide_up(old.buckets(), merged)), codes_per_bucket));
   }
 };

@@ -1,9 +1,9 @@
-// One look at the build keys, to count them and to choose how they are ranked.
+// One look at the build keys, to count them and to choose how they are ordered.
 #pragma once
 
 #include <cstdint>
 
-#include <joinery/gpu/keys/ranks.cuh>
+#include <joinery/gpu/keys/sort_keys.cuh>
 #include <joinery/gpu/runtime/reduce.cuh>
 
 namespace joinery::detail::gpu {
@@ -43,11 +43,11 @@ struct Survey {
   // Rows are not compared across a null.
   [[nodiscard]] bool ascends() const { return descends.value == 0 && neighbours.value >= words.value / 4 * 3; }
 
-  [[nodiscard]] Ranking ranking(WordKind kind, std::uint64_t seed) const {
+  [[nodiscard]] Ordering ordering(WordKind kind, std::uint64_t seed) const {
     const std::uint64_t distance = highest.value - lowest.value();
-    if (kind == WordKind::hash || words.value == 0 || distance > no_row) return Ranking::of_any_word(kind, seed);
+    if (kind == WordKind::hash || words.value == 0 || distance > no_row) return Ordering::of_any_word(kind, seed);
     const bool keeps_order = ascends() || distance / words.value < sparsest_range;
-    return {keeps_order ? Ranking::Mapping::range : Ranking::Mapping::hashed_range, lowest.value(), distance,
+    return {keeps_order ? Ordering::Mapping::range : Ordering::Mapping::hashed_range, lowest.value(), distance,
             WordHash(seed)};
   }
 };

@@ -84,7 +84,7 @@ struct TilePlan {
     tile_rows = std::min(narrow(rows_that_fit / tile_threads * tile_threads), most_rows_in_tile);
   }
 
-  // A cursor for each part, and one for the rows without a rank.
+  // A cursor for each part, and one for the rows without a sort key.
   [[nodiscard]] std::size_t cursor_bytes() const { return sizeof(std::uint32_t) * (parts.count + 1); }
 
   [[nodiscard]] std::uint32_t tiles_for(std::uint64_t rows) const { return narrow(divide_up(rows, tile_rows)); }

@@ -1,7 +1,7 @@
 // Probing a table beyond L2 through tiles. tiles.cuh has the picture.
 //
 //   order     each block orders one tile of the probe rows by part
-//   search    each block loads one part of the table into shared memory, and turns its rows' ranks into results
+//   search    each block loads one part of the table into shared memory, and turns its rows' sort keys into results
 //   restore   each block puts one tile's results back in the column's order
 //
 // The table is read once and in sequence, and so is each build key where entries do not prove a match.
@@ -17,16 +17,16 @@
 
 namespace joinery::detail::gpu {
 
-// What shared memory holds of each row's rank, beyond the remainder in its entry.
-struct SharedRanks {
+// What shared memory holds of each row's sort key, beyond the remainder in its entry.
+struct SharedSortKeys {
   bool has_codes;
   bool has_low_halves;
 
-  // Hashing every build key would not pay where few candidates need their rank, since the keys are compared later.
-  static SharedRanks of(const Csr& table) {
+  // Hashing every build key would not pay where few candidates need their sort key, since the keys are compared later.
+  static SharedSortKeys of(const Csr& table) {
     const bool is_whole = table.layout.keeps_whole_remainder();
     const bool are_seldom_read = table.words_are_hashes && is_whole && !table.may_repeat;
-    return {!is_whole, !table.ranking.has_32_bits() && !are_seldom_read};
+    return {!is_whole, !table.ordering.has_32_bits() && !are_seldom_read};
   }
 
   [[nodiscard]] PartBytes part_bytes() const {
@@ -40,17 +40,18 @@ class SharedPart {
  public:
   const Csr& csr;
 
-  __device__ SharedPart(const GlobalTable<Words>& table, const Parts& parts, std::uint32_t part, SharedRanks ranks)
+  __device__ SharedPart(const GlobalTable<Words>& table, const Parts& parts, std::uint32_t part,
+                        SharedSortKeys sort_keys)
       : csr(table.csr),
         table_(table),
-        ranks_(std::same_as<Words, NoWords> ? SharedRanks{} : ranks),
+        sort_keys_(std::same_as<Words, NoWords> ? SharedSortKeys{} : sort_keys),
         first_bucket_(parts.first_bucket(part)),
         buckets_(parts.buckets_in(part)),
         positions_{csr.offsets[first_bucket_], csr.offsets[first_bucket_ + buckets_]},
         entries_(shared_memory<std::uint32_t>()),
         codes_(entries_ + parts.room),
-        low_halves_(codes_ + (ranks_.has_codes ? parts.room : 0)),
-        offsets_(reinterpret_cast<std::uint16_t*>(low_halves_ + (ranks_.has_low_halves ? parts.room : 0))) {}
+        low_halves_(codes_ + (sort_keys_.has_codes ? parts.room : 0)),
+        offsets_(reinterpret_cast<std::uint16_t*>(low_halves_ + (sort_keys_.has_low_halves ? parts.room : 0))) {}
 
   [[nodiscard]] __device__ Run positions() const { return positions_; }
 
@@ -64,12 +65,12 @@ class SharedPart {
     gpu::for_each_read<part_threads, part_reads_in_flight>(
         positions_.size(), [&](std::uint32_t i) { return __ldcs(csr.entries + positions_.begin + i); },
         [&](std::uint32_t i, std::uint32_t entry) { entries_[i] = entry; });
-    if (!ranks_.has_codes && !ranks_.has_low_halves) return;
+    if (!sort_keys_.has_codes && !sort_keys_.has_low_halves) return;
 
     __syncthreads();
     gpu::for_each_read<part_threads, Words::reads_in_flight>(
         positions_.size(), [&](std::uint32_t i) { return table_.words.word(csr.layout.row_of(entries_[i])); },
-        [&](std::uint32_t i, std::uint64_t word) { keep_rank(i, csr.ranking.rank_of(word)); });
+        [&](std::uint32_t i, std::uint64_t word) { keep_sort_key(i, csr.ordering.sort_key_of(word)); });
   }
 
   [[nodiscard]] __device__ bool entries_prove_match() const { return table_.entries_prove_match(); }
@@ -79,21 +80,22 @@ class SharedPart {
     return {offsets_[index - first_bucket_], offsets_[index - first_bucket_ + 1]};
   }
 
-  // What is not held is the same as in the sought rank.
-  [[nodiscard]] __device__ std::uint64_t rank_at(std::uint32_t position, std::uint64_t sought) const {
-    if (!ranks_.has_codes && !ranks_.has_low_halves) return table_.rank_of_row(csr.layout.row_of(entries_[position]));
-    return from_halves(ranks_.has_low_halves ? low_halves_[position] : low_half(sought),
-                       ranks_.has_codes ? codes_[position] : code_of(sought));
+  // What is not held is the same as in the sought sort key.
+  [[nodiscard]] __device__ std::uint64_t sort_key_at(std::uint32_t position, std::uint64_t sought) const {
+    if (!sort_keys_.has_codes && !sort_keys_.has_low_halves)
+      return table_.sort_key_of_row(csr.layout.row_of(entries_[position]));
+    return from_halves(sort_keys_.has_low_halves ? low_halves_[position] : low_half(sought),
+                       sort_keys_.has_codes ? codes_[position] : code_of(sought));
   }
 
  private:
-  __device__ void keep_rank(std::uint32_t position, std::uint64_t rank) const {
-    if (ranks_.has_codes) codes_[position] = code_of(rank);
-    if (ranks_.has_low_halves) low_halves_[position] = low_half(rank);
+  __device__ void keep_sort_key(std::uint32_t position, std::uint64_t sort_key) const {
+    if (sort_keys_.has_codes) codes_[position] = code_of(sort_key);
+    if (sort_keys_.has_low_halves) low_halves_[position] = low_half(sort_key);
   }
 
   const GlobalTable<Words>& table_;
-  SharedRanks ranks_;
+  SharedSortKeys sort_keys_;
   std::uint32_t first_bucket_;
   std::uint32_t buckets_;
   Run positions_;
@@ -108,12 +110,12 @@ enum class Result : std::uint8_t { row, run };
 template <class Slot, class Table>
 __device__ void search_share(const Table& table, std::uint32_t first_position, const Tiles& tiles, PartShare share,
                              Result result) {
-  PartVisitor<Slot>(tiles, share).for_each([&](Slot rank, std::uint32_t position) {
+  PartVisitor<Slot>(tiles, share).for_each([&](Slot sort_key, std::uint32_t position) {
     if (result == Result::run) {
-      const Run run = gpu::find_run(table, whole_rank(rank));
+      const Run run = gpu::find_run(table, whole_sort_key(sort_key));
       store_run(tiles.slots, position, {first_position + run.begin, first_position + run.end});
     } else {
-      tiles.slots.front[position] = gpu::find_row(table, whole_rank(rank));
+      tiles.slots.front[position] = gpu::find_row(table, whole_sort_key(sort_key));
     }
   });
 }
@@ -122,10 +124,10 @@ __device__ void search_share(const Table& table, std::uint32_t first_position, c
 template <class Slot, class Words>
 __global__ void __launch_bounds__(part_threads, 1)
     search_parts_kernel(const GlobalTable<Words> table, const Tiles tiles, const PartSharing sharing,
-                        const SharedRanks ranks, const Result result) {
+                        const SharedSortKeys sort_keys, const Result result) {
   const PartShare share = sharing.of_this_block(tiles);
   if (share.shares == 0) return;
-  const SharedPart<Words> part(table, tiles.parts, share.part, ranks);
+  const SharedPart<Words> part(table, tiles.parts, share.part, sort_keys);
   if (tiles.parts.has_room_for(part.positions().size())) {
     part.load();
     gpu::search_share<Slot>(part, part.positions().begin, tiles, share, result);
@@ -137,7 +139,7 @@ __global__ void __launch_bounds__(part_threads, 1)
 // Orders the tiles, and leaves each row's result in the slot that the row went to.
 template <class Words>
 void search_tiles(const Queue& queue, const DeviceLimits& device, const GlobalTable<Words>& table,
-                  const TiledColumn& column, const RankSource& source, Result result) {
+                  const TiledColumn& column, const SortKeySource& source, Result result) {
   const Tiles& tiles = column.get();
   column.count(source);
   column.scan();
@@ -145,13 +147,14 @@ void search_tiles(const Queue& queue, const DeviceLimits& device, const GlobalTa
   // Each share loads the part again, so only parts with twice their due are shared out.
   const PartSharing sharing(tiles, 2 * divide_up(tiles.rows, tiles.parts.count));
   const Grid grid{sharing.blocks(tiles), part_threads, dynamic_shared_bytes(device)};
-  const SharedRanks ranks = SharedRanks::of(table.csr);
+  const SharedSortKeys sort_keys = SharedSortKeys::of(table.csr);
   if (table.csr.entries_prove_match()) {
-    launch(queue, search_parts_kernel<std::uint32_t, NoWords>, grid, {table.csr, {}}, tiles, sharing, ranks, result);
+    launch(queue, search_parts_kernel<std::uint32_t, NoWords>, grid, {table.csr, {}}, tiles, sharing, sort_keys,
+           result);
   } else {
-    const auto kernel = table.csr.ranking.has_32_bits() ? search_parts_kernel<std::uint32_t, Words>
-                                                        : search_parts_kernel<std::uint64_t, Words>;
-    launch(queue, kernel, grid, table, tiles, sharing, ranks, result);
+    const auto kernel = table.csr.ordering.has_32_bits() ? search_parts_kernel<std::uint32_t, Words>
+                                                         : search_parts_kernel<std::uint64_t, Words>;
+    launch(queue, kernel, grid, table, tiles, sharing, sort_keys, result);
   }
 }
 

@@ -57,17 +57,17 @@ class TileSorter {
         cursors_(halves_ + tiles.tile_rows) {}
 
   // The source may be the tile's own slots.
-  __device__ void load(const RankSource& source) {
+  __device__ void load(const SortKeySource& source) {
     if (!is_build() && source.has_64_bits()) low_halves_ = tiles_.slots.back + first_;
     codes_ = source.load_codes<rows, tile_threads, tile_reads_in_flight>(first_, first_ + size_, halves_, low_halves_);
   }
 
-  // Rows that do not exist count as having no rank. That count is the last, so it moves no other.
+  // Rows that do not exist count as having no sort key. That count is the last, so it moves no other.
   __device__ void count() const {
     for (std::uint32_t part = threadIdx.x; part <= tiles_.parts.count; part += tile_threads) cursors_[part] = 0;
     __syncthreads();
 #pragma unroll
-    for (unsigned i = 0; i < rows; ++i) atomicAdd(cursor_of(i, codes_.ranks[i]), 1U);
+    for (unsigned i = 0; i < rows; ++i) atomicAdd(cursor_of(i, codes_.sort_keys[i]), 1U);
     __syncthreads();
   }
 
@@ -82,7 +82,7 @@ class TileSorter {
     // There are not enough registers for both places and codes. Starting from a copy lets the two share theirs.
     Array<std::uint32_t, rows> places;
 #pragma unroll
-    for (unsigned i = 0; i < rows; ++i) places[i] = codes_.ranks[i];
+    for (unsigned i = 0; i < rows; ++i) places[i] = codes_.sort_keys[i];
     scatter_codes(places);
     copy_out(tiles_.slots.front);
     if (is_build()) {
@@ -103,7 +103,7 @@ class TileSorter {
 
   [[nodiscard]] __device__ std::uint32_t* cursor_of(unsigned i, std::uint32_t code) const {
     const std::uint32_t part = tiles_.parts.part_of(code);
-    return cursors_ + (codes_.has_rank[i] ? part : tiles_.parts.count);
+    return cursors_ + (codes_.has_sort_key[i] ? part : tiles_.parts.count);
   }
 
   __device__ void scatter_codes(Array<std::uint32_t, rows>& places) const {
@@ -116,8 +116,8 @@ class TileSorter {
 #pragma unroll
     for (unsigned i = 0; i < rows; ++i) {
       if (!exists(i)) break;
-      places[i] = atomicAdd(cursor_of(i, codes_.ranks[i] + zero), 1U);
-      halves_[places[i]] = codes_.has_rank[i] ? codes_.ranks[i] : no_row;  // which a probe reads as no match
+      places[i] = atomicAdd(cursor_of(i, codes_.sort_keys[i] + zero), 1U);
+      halves_[places[i]] = codes_.has_sort_key[i] ? codes_.sort_keys[i] : no_row;  // which a probe reads as no match
       if (!is_build()) __stcs(kept_places + i * tile_threads, static_cast<std::uint16_t>(places[i]));
     }
   }
@@ -151,12 +151,12 @@ class TileSorter {
   std::uint32_t rows_left_;  // From this thread's first.
   std::uint32_t* halves_;
   std::uint32_t* cursors_;
-  std::uint32_t* low_halves_ = nullptr;  // In the column's order. Null unless a probe has ranks of 64 bits.
-  ThreadRanks<std::uint32_t, rows> codes_;
+  std::uint32_t* low_halves_ = nullptr;  // In the column's order. Null unless a probe has sort keys of 64 bits.
+  ThreadSortKeys<std::uint32_t, rows> codes_;
 };
 
 template <unsigned threads = tile_threads>
-__global__ void __launch_bounds__(threads, 1) order_tiles_kernel(const RankSource source, const Tiles tiles) {
+__global__ void __launch_bounds__(threads, 1) order_tiles_kernel(const SortKeySource source, const Tiles tiles) {
   TileSorter sorter(tiles);
   sorter.load(source);
   sorter.count();
@@ -191,7 +191,7 @@ class TiledColumn {
   [[nodiscard]] const Tiles& get() const { return tiles_; }
 
   // Orders each tile, and counts the rows of each part.
-  void count(const RankSource& source) const {
+  void count(const SortKeySource& source) const {
     const Grid grid{tiles_.count, tile_threads, tiles_.tile_rows * sizeof(std::uint32_t) + cursor_bytes_};
     launch(queue_, order_tiles_kernel<>, grid, source, tiles_);
     launch(queue_, count_parts_kernel<>, {tiles_.parts.count + 1}, tiles_);

@@ -27,7 +27,7 @@ class RubberbandView {
       return no_row;
     }
     const detail::gpu::OptionalWord word = covered_word(key);
-    const std::uint32_t row = word.is_present ? detail::gpu::find_row(table_, rank_of(word)) : no_row;
+    const std::uint32_t row = word.is_present ? detail::gpu::find_row(table_, sort_key_of(word)) : no_row;
     return row != no_row && table_.words.has_key(row, key) ? row : no_row;
   }
 
@@ -83,16 +83,17 @@ class RubberbandView {
 
   [[nodiscard]] __device__ detail::gpu::OptionalWord covered_word(const Key& key) const {
     const detail::gpu::OptionalWord word = table_.words.to_word(key);
-    return {word.word, word.is_present && table_.csr.ranking.covers(word.word)};
+    return {word.word, word.is_present && table_.csr.ordering.covers(word.word)};
   }
 
-  [[nodiscard]] __device__ std::uint64_t rank_of(detail::gpu::OptionalWord word) const {
-    return table_.csr.ranking.rank_of(word.word);
+  [[nodiscard]] __device__ std::uint64_t sort_key_of(detail::gpu::OptionalWord word) const {
+    return table_.csr.ordering.sort_key_of(word.word);
   }
 
   [[nodiscard]] __device__ KeyRun run_of(const Key& key) const {
     const detail::gpu::OptionalWord word = covered_word(key);
-    const detail::gpu::Run run = word.is_present ? detail::gpu::find_run(table_, rank_of(word)) : detail::gpu::Run{};
+    const detail::gpu::Run run =
+        word.is_present ? detail::gpu::find_run(table_, sort_key_of(word)) : detail::gpu::Run{};
     if (detail::gpu::has_several_keys(table_.csr, table_.words, run)) return {run, false};
     const bool has_key = run.size() != 0 && table_.words.has_key(table_.csr.row_at(run.begin), key);
     return {has_key ? run : detail::gpu::Run{}, true};
