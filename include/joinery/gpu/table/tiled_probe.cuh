@@ -82,8 +82,9 @@ class SharedPart {
 
   // What is not held is the same as in the sought sort key.
   [[nodiscard]] __device__ std::uint64_t sort_key_at(std::uint32_t position, std::uint64_t sought) const {
-    if (!sort_keys_.has_codes && !sort_keys_.has_low_halves)
+    if (!sort_keys_.has_codes && !sort_keys_.has_low_halves) {
       return table_.sort_key_of_row(csr.layout.row_of(entries_[position]));
+    }
     return from_halves(sort_keys_.has_low_halves ? low_halves_[position] : low_half(sought),
                        sort_keys_.has_codes ? codes_[position] : code_of(sought));
   }
