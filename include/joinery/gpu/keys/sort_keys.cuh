@@ -112,51 +112,16 @@ struct SortKeySource {
     return own;
   }
 
-  // The codes of a block's rows, from `first` up to `end`. Sort keys of 64 bits would not fit the registers, so each is
-  // split at once: its code waits in `codes`, and its low half goes to `low_halves_to`, if that is given.
-  template <unsigned rows, unsigned threads, unsigned in_flight>
-  [[nodiscard]] __device__ ThreadSortKeys<std::uint32_t, rows> load_codes(std::uint32_t first, std::uint32_t end,
-                                                                          std::uint32_t* codes,
-                                                                          std::uint32_t* low_halves_to) const {
-    const ThreadRows<rows, threads> own_rows{first + threadIdx.x, end};
-    ThreadSortKeys<std::uint32_t, rows> own;
-    if (ordering.has_32_bits()) {
-      own = load_distances<std::uint32_t>(own_rows);
-      distances_to_sort_keys(own.sort_keys);
-    } else {
-      const auto split = [&](std::uint32_t i, std::uint64_t word) {
-        const std::uint64_t sort_key = ordering.hash(word - ordering.lowest);
-        codes[i] = code_of(sort_key);
-        if (low_halves_to != nullptr) low_halves_to[i] = low_half(sort_key);
-      };
-      const std::uint64_t* const block_words = static_cast<const std::uint64_t*>(values) + first;
-      gpu::for_each_read<threads, in_flight>(
-          end - first, [&](std::uint32_t i) { return __ldcs(block_words + i); }, split);
-      own.has_sort_key = own_rows.existing();
-#pragma unroll
-      for (unsigned i = 0; i < rows; ++i) {
-        own.sort_keys[i] = i * threads < own_rows.left() ? codes[threadIdx.x + i * threads] : 0;
-      }
-    }
-    clear_null_rows(own_rows, own.has_sort_key);
-    return own;
-  }
-
  private:
   template <unsigned rows, unsigned stride>
   struct ThreadRows {
     std::uint32_t first;
     std::uint32_t end;
 
-    // A row that does not exist reads as any value, which may even be changing. Reading the last row in its place is
-    // cheaper than a test, but takes registers for an address, and a thread of a tile has none to spare.
+    // Reading the last row in place of one that does not exist is cheaper than a test. Its value may be changing.
     template <class Word>
     __device__ Word read(const Word* array, unsigned i) const {
-      if constexpr (rows <= warp_threads) {
-        return __ldcs(array + lesser(first + i * stride, end - 1));
-      } else {
-        return i * stride < left() ? __ldcs(array + first + i * stride) : 0;
-      }
+      return __ldcs(array + lesser(first + i * stride, end - 1));
     }
 
     [[nodiscard]] __device__ std::uint32_t left() const { return end - lesser(first, end); }

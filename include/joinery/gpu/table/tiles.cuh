@@ -56,18 +56,34 @@ class TileSorter {
         halves_(shared_memory<std::uint32_t>()),
         cursors_(halves_ + tiles.tile_rows) {}
 
-  // The source may be the tile's own slots.
-  __device__ void load(const SortKeySource& source) {
-    if (!is_build() && source.has_64_bits()) low_halves_ = tiles_.slots.back + first_;
-    codes_ = source.load_codes<rows, tile_threads, tile_reads_in_flight>(first_, first_ + size_, halves_, low_halves_);
-  }
-
-  // Rows that do not exist count as having no sort key. That count is the last, so it moves no other.
-  __device__ void count() const {
+  // Reads the tile's codes into shared memory, and counts them by part. The source may be the tile's own slots.
+  __device__ void count(const SortKeySource& source) {
     for (std::uint32_t part = threadIdx.x; part <= tiles_.parts.count; part += tile_threads) cursors_[part] = 0;
     __syncthreads();
+
+    constexpr unsigned in_flight = tile_reads_in_flight;
+    if (!is_build() && source.has_64_bits()) low_halves_ = tiles_.slots.back + first_;
+    const bool writes_low_halves = low_halves_ != nullptr && source.low_halves == nullptr;
+    __uint128_t has_sort_key = 0;
+#pragma unroll 1
+    for (std::uint32_t done = 0; exists(done); done += in_flight) {
+      const std::uint32_t at = threadIdx.x + done * tile_threads;
+      const auto group = source.load<std::uint64_t, in_flight, tile_threads>(first_ + at, first_ + size_);
+      has_sort_key |= __uint128_t{group.has_sort_key.words[0]} << done;
 #pragma unroll
-    for (unsigned i = 0; i < rows; ++i) atomicAdd(cursor_of(i, codes_.sort_keys[i]), 1U);
+      for (unsigned i = 0; i < in_flight; ++i) {
+        // A row that does not exist counts as having no sort key. That count is the last, so it moves no other.
+        const std::uint32_t code = row_or_none(group.has_sort_key[i], code_of(group.sort_keys[i]));
+        atomicAdd(cursor_of(group.has_sort_key[i], code), 1U);
+        if (exists(done + i)) (halves_ + at)[i * tile_threads] = code;
+      }
+      if (!writes_low_halves) continue;
+#pragma unroll
+      for (unsigned i = 0; i < in_flight; ++i) {
+        if (exists(done + i)) (low_halves_ + at)[i * tile_threads] = low_half(group.sort_keys[i]);
+      }
+    }
+    memcpy(has_sort_key_.words, &has_sort_key, sizeof has_sort_key_.words);
     __syncthreads();
   }
 
@@ -79,10 +95,7 @@ class TileSorter {
   }
 
   __device__ void scatter() const {
-    // There are not enough registers for both places and codes. Starting from a copy lets the two share theirs.
     Array<std::uint32_t, rows> places;
-#pragma unroll
-    for (unsigned i = 0; i < rows; ++i) places[i] = codes_.sort_keys[i];
     scatter_codes(places);
     copy_out(tiles_.slots.front);
     if (is_build()) {
@@ -101,24 +114,34 @@ class TileSorter {
   [[nodiscard]] __device__ bool is_build() const { return tiles_.places == nullptr; }
   [[nodiscard]] __device__ bool exists(unsigned i) const { return i * tile_threads < rows_left_; }
 
-  [[nodiscard]] __device__ std::uint32_t* cursor_of(unsigned i, std::uint32_t code) const {
+  [[nodiscard]] __device__ std::uint32_t* cursor_of(bool has_sort_key, std::uint32_t code) const {
     const std::uint32_t part = tiles_.parts.part_of(code);
-    return cursors_ + (codes_.has_sort_key[i] ? part : tiles_.parts.count);
+    return cursors_ + (has_sort_key ? part : tiles_.parts.count);
   }
 
-  __device__ void scatter_codes(Array<std::uint32_t, rows>& places) const {
-    // The compiler cannot know that this is 0, so it works each row's cursor out again. Otherwise it keeps them all
-    // from the count, and spills 150 registers.
-    const std::uint32_t zero = cursors_[0];
+  // Registers hold each row's code while it moves, and afterwards its place.
+  __device__ void scatter_codes(Array<std::uint32_t, rows>& own) const {
+#pragma unroll
+    for (unsigned i = 0; i < rows; ++i) own[i] = exists(i) ? halves_[threadIdx.x + i * tile_threads] : 0;
     __syncthreads();
 
     std::uint16_t* const kept_places = is_build() ? nullptr : tiles_.places_of(blockIdx.x) + threadIdx.x;
+    // In groups, so that several atomics are in flight.
+    constexpr unsigned in_flight = 4;
 #pragma unroll
-    for (unsigned i = 0; i < rows; ++i) {
-      if (!exists(i)) break;
-      places[i] = atomicAdd(cursor_of(i, codes_.sort_keys[i] + zero), 1U);
-      halves_[places[i]] = codes_.has_sort_key[i] ? codes_.sort_keys[i] : no_row;  // which a probe reads as no match
-      if (!is_build()) __stcs(kept_places + i * tile_threads, static_cast<std::uint16_t>(places[i]));
+    for (unsigned group = 0; group < rows; group += in_flight) {
+      if (!exists(group)) continue;
+      Array<std::uint32_t, in_flight> places;
+#pragma unroll
+      for (unsigned i = group; i < group + in_flight; ++i) {
+        places[i - group] = atomicAdd(cursor_of(has_sort_key_[i], own[i]), exists(i) ? 1U : 0U);
+      }
+#pragma unroll
+      for (unsigned i = group; i < group + in_flight; ++i) {
+        if (exists(i)) halves_[places[i - group]] = own[i];
+        own[i] = places[i - group];
+        if (exists(i) && !is_build()) __stcs(kept_places + i * tile_threads, static_cast<std::uint16_t>(own[i]));
+      }
     }
   }
 
@@ -152,14 +175,13 @@ class TileSorter {
   std::uint32_t* halves_;
   std::uint32_t* cursors_;
   std::uint32_t* low_halves_ = nullptr;  // In the column's order. Null unless a probe has sort keys of 64 bits.
-  ThreadSortKeys<std::uint32_t, rows> codes_;
+  RowFlags<rows> has_sort_key_;          // The code of a row without one is no_row, which a probe reads as no match.
 };
 
 template <unsigned threads = tile_threads>
 __global__ void __launch_bounds__(threads, 1) order_tiles_kernel(const SortKeySource source, const Tiles tiles) {
   TileSorter sorter(tiles);
-  sorter.load(source);
-  sorter.count();
+  sorter.count(source);
   sorter.scan();
   sorter.scatter();
 }
