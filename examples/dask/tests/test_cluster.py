@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 
+import dask
 import pytest
 import race
 from distributed import Client, WorkerPlugin
@@ -32,7 +33,9 @@ class StopOneWorker(WorkerPlugin):
 
 @pytest.fixture(scope="module")
 def client():
-    with race.local_cluster(2) as cluster, Client(cluster) as client:
+    # By default a cluster drops a killed worker that takes over 15 seconds to start again, as on a busy machine.
+    patience = dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
+    with patience, race.local_cluster(2) as cluster, Client(cluster) as client:
         yield client
 
 
@@ -46,7 +49,7 @@ def test_a_worker_dies_in_the_middle_of_a_join(client, join, tmp_path):
     types = {"k": "Int64", "text": "object strings", "kind": "unknown category"}
     left, right = random_frame(1, types, 300, 6, "a"), random_frame(2, types, 30, 3, "b")
     left = left[left["k"].fillna(1) != 0]  # so that some right rows have no match
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=200)
     client.register_plugin(StopOneWorker(tmp_path / "died"))
     found = join(left, right, ["k", "text"], "outer").persist()
     assert_same_result(found, left.merge(right, "outer", ["k", "text"], shuffle_method="tasks"))
