@@ -71,7 +71,9 @@ build() {
 }
 
 # run_tests FOLDER [CTEST_OPTION...]
-run_tests() { ctest --test-dir "$build_root/$1" --parallel "$jobs" --output-on-failure --no-tests=error "${@:2}"; }
+run_tests() {
+  ctest --test-dir "$build_root/$1" --parallel "$jobs" --timeout 1500 --output-on-failure --no-tests=error "${@:2}"
+}
 
 # tidy_files BUILD_FOLDER
 # Runs clang-tidy on the files that the standard input lists. It is told to read g++'s standard library, because the
