@@ -89,7 +89,7 @@ TEST_CASE("keys that an engine has shuffled by the library's hash need no other 
 }
 
 TEST_CASE("a range whose rows crowd into one partition is hashed instead", "[table]") {
-  const Bits keys = joined(shuffled(sequence(150'000, 0, 1, 10)), {3'000'000});
+  const Bits keys = joined(shuffled(sequence(135'000, 0, 1, 10)), {3'000'000});
   CHECK_THAT(Table(keys).explain(), ContainsSubstring("home lines"));
   check_spread(keys, 0);
 }

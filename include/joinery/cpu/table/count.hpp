@@ -90,7 +90,8 @@ class Counter {
         counts_.layout_kind = LayoutKind::by_range;
         counts_.range_low = (origin + static_cast<std::uint64_t>(range.least)) & input_.word_mask();
         input_.map_by_range(counts_.range_low);
-        if (input_.size <= unpartitioned_range_rows && !range.ascends && !is_compact) partitions = 1;
+        is_small_range_ = input_.size <= unpartitioned_range_rows && !range.ascends && !is_compact;
+        if (is_small_range_) partitions = 1;
         // Partitions hold whole slots, and the last one has the offset of the absent keys.
         const std::size_t offsets = std::max<std::size_t>(keys_per_range_slot, ceil_div(range.span() + 2, partitions));
         counts_.range_shift = static_cast<unsigned>(std::countr_zero(std::bit_ceil(offsets)));
@@ -136,7 +137,8 @@ class Counter {
     }
     // An oversized partition makes the build take another seed. If a random seed gives one too, a single frequent key
     // is the cause, and no seed can help.
-    counts_.is_crowded = largest > most_rows_in_partition(counts_.rows) && !strategy_.has_secret_seed;
+    counts_.is_crowded =
+        largest > most_rows_in_partition(counts_.rows) && !strategy_.has_secret_seed && !is_small_range_;
     counts_.hot_values = Buffer<std::uint32_t>(hot_rows, options_.memory);
   }
 
@@ -214,6 +216,7 @@ class Counter {
   const Options& options_;
   Strategy strategy_;
   Counts& counts_;
+  bool is_small_range_ = false;  // which is built as one partition
 };
 
 }  // namespace joinery::detail

@@ -32,9 +32,9 @@ inline Footprint footprint_of(const Budget& budget, std::size_t string_bytes, st
                             rows * budget.payload_bytes / 4 + string_bytes + fixed;
 
   // Beside the table: the staged rows, the copies in the input's order, and each worker's scratch for a partition.
-  const std::size_t largest_partition = std::min(rows, most_rows_in_partition(rows));
-  const std::size_t scratch = 48 * std::min(rows, workers * largest_partition) + workers * partitions * 64 +
-                              (rows >= 8 * partition_rows ? 1U << 17 : 1024U);
+  const std::size_t rows_at_once = std::max(workers * most_rows_in_partition(rows), unpartitioned_range_rows);
+  const std::size_t scratch =
+      48 * std::min(rows, rows_at_once) + workers * partitions * 64 + (rows >= 8 * partition_rows ? 1U << 17 : 1024U);
   const std::size_t peak = table + hashed * 2 / 3 + budget.record_and_payload_bytes() + 5 * rows + scratch;
 
   const std::size_t collected =

@@ -1,9 +1,8 @@
 // Finds which of a partition's rows have the same key.
 //
 // A scratch hash table has cells that each hold one row's number. Every row writes its number to the cell that its word
-// chooses, the last row first, and then reads the cell back. If it
-// finds a row with its own key, that is the key's first row. The others try again with another choice of cells. No
-// step branches on the data, and no cell is ever cleared.
+// chooses, the last row first, and then reads the cell back. If it finds a row with its own key, that is the key's
+// first row. The others try again with another choice of cells. No step branches on the data, and no cell is cleared.
 #pragma once
 
 #include <bit>
@@ -93,7 +92,7 @@ class Grouping {
   }
 
   // The same for one partition of a range, which has 2^bits offsets. It returns false unless each can have its own
-  // cell. Then no keys need comparing, and a build of repeated keys is twice as fast.
+  // cell. Then no keys need comparing, and a join on repeated keys is up to 1.4 times as fast.
   [[gnu::noinline]] bool find_first_rows_by_offset(unsigned bits) const {
     if (low_bits(bits) >= cells_for(rows_.size)) return false;
     const std::size_t size = rows_.size;

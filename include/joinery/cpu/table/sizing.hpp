@@ -20,9 +20,8 @@ inline constexpr std::size_t most_partitions = 1024;
 // for up to 6 MB of scratch.
 inline constexpr std::size_t unpartitioned_range_rows = 16 * partition_rows;
 
-// A larger partition counts as crowded: one worker would have to group it alone, and out of cache.
-constexpr std::size_t most_rows_in_partition(std::size_t rows) { return rows / 16 + 16 * partition_rows; }
-static_assert(unpartitioned_range_rows <= most_rows_in_partition(0));
+// Any other partition counts as crowded beyond this: one worker would have to group it alone, and out of cache.
+constexpr std::size_t most_rows_in_partition(std::size_t rows) { return rows / 16 + 8 * partition_rows; }
 
 // The paper's rule: the power of two that holds 1.125 slots a key.
 constexpr std::size_t papers_slots(std::size_t keys) { return std::bit_ceil(keys + keys / 8); }
