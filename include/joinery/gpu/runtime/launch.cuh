@@ -92,6 +92,12 @@ __device__ inline std::uint64_t thread_count() { return std::uint64_t{gridDim.x}
 __device__ inline unsigned lane_index() { return threadIdx.x % warp_threads; }
 __device__ inline unsigned warp_index() { return threadIdx.x / warp_threads; }
 
+__device__ inline void prefetch_to_l2([[maybe_unused]] const void* global) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
+#endif
+}
+
 // A block's threads call use(i, read(i)) for each i below `size`. Each starts several reads before it uses the first,
 // which the compiler does not arrange in a plain loop. So that none needs a branch, some read the last value again.
 template <unsigned threads, unsigned in_flight, class Read, class Use>

@@ -67,12 +67,15 @@ class PartVisitor {
       return Run{tiles_.run_start(share_.part, tile), tiles_.run_start(share_.part + 1, tile)};
     };
 
-    // The next tile's bounds are read ahead, since they come from memory too.
+    // A run is prefetched one step ahead. Its bounds come from memory too, so they are read two steps ahead.
     std::uint32_t tile = warp_index() * tiles_per_warp + lane_index();
     Run next = bounds_in(tile);
+    Run after_next = bounds_in(tile + stride);
     for (; tile - lane_index() < tiles_.count; tile += stride) {
       Run run = share_of(next, tile);
-      next = bounds_in(tile + stride);
+      next = after_next;
+      after_next = bounds_in(tile + 2 * stride);
+      prefetch(next, tile + stride);
       if (run.size() >= part_threads && long_runs.take(run)) run = {};
       visit_with_warp(run, visit);
     }
@@ -112,6 +115,18 @@ class PartVisitor {
     } else {
       return from_halves(__ldcg(tiles_.slots.back + position), front);
     }
+  }
+
+  // Most runs lie within two cache lines, so their ends cover them.
+  __device__ void prefetch(Run in_tile, std::uint32_t tile) const {
+    if (in_tile.size() == 0) return;
+    const auto prefetch_ends = [&](const std::uint32_t* halves) {
+      const std::uint32_t first = tile * tiles_.tile_rows;
+      prefetch_to_l2(halves + first + in_tile.begin);
+      prefetch_to_l2(halves + first + in_tile.end - 1);
+    };
+    prefetch_ends(tiles_.slots.front);
+    if constexpr (sizeof(Slot) == 8) prefetch_ends(tiles_.slots.back);
   }
 
   // The positions of this share's slots, given the part's run within the tile.
